@@ -1,0 +1,41 @@
+"""CropLens turns images of crops into counts and maps, offline.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from croplens.core.errors import CropLensError as CropLensError
+    from croplens.jobs.demo import demo as demo
+    from croplens.jobs.evaluation import evaluate as evaluate
+    from croplens.jobs.trees import count_trees as count_trees
+    from croplens.jobs.trees import predict as predict
+    from croplens.models.model import load_model as load_model
+    from croplens.outputs.result import Result as Result
+    from croplens.training.train import train as train
+
+_HOMES = {
+    "CropLensError": "core.errors",
+    "Result": "outputs.result",
+    "count_trees": "jobs.trees",
+    "demo": "jobs.demo",
+    "evaluate": "jobs.evaluation",
+    "load_model": "models.model",
+    "predict": "jobs.trees",
+    "train": "training.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("croplens")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'croplens' has no attribute {name!r}")
+    return getattr(import_module(f"croplens.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Errors, and the few values that every layer passes."""

@@ -1,0 +1,61 @@
+"""Objects found in an image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from croplens.core import boxes as geometry
+
+# Neighbours in a hedgerow overlap too, so two boxes are one object only beyond these.
+SAME_OBJECT_IOU = 0.45
+SAME_OBJECT_COVER = 0.8
+SAME_OBJECT_IOU_IF_COVERED = 0.2
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Boxes in pixels, with a score and a class index each. `Detections()` is empty."""
+
+    boxes: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
+    scores: np.ndarray = field(default_factory=lambda: np.empty(0))
+    classes: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+
+    def __post_init__(self) -> None:
+        count = len(self.scores)
+        if self.boxes.shape != (count, 4) or self.classes.shape != (count,):
+            raise ValueError(
+                f"{count} scores do not fit boxes {self.boxes.shape}, classes {self.classes.shape}"
+            )
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, which: np.ndarray) -> "Detections":
+        return Detections(self.boxes[which], self.scores[which], self.classes[which])
+
+    @staticmethod
+    def joined(parts: Sequence["Detections"]) -> "Detections":
+        parts = [Detections(), *parts]
+        return Detections(
+            np.concatenate([part.boxes for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.classes for part in parts]),
+        )
+
+    def with_boxes(self, boxes: np.ndarray) -> "Detections":
+        return Detections(boxes, self.scores, self.classes)
+
+    def without_duplicates(self) -> "Detections":
+        """Of the boxes that show one object, keep the one with the best score."""
+        order = np.argsort(-self.scores, kind="stable")
+        boxes = self.boxes[order]
+        area = geometry.areas(boxes)
+        i, j, shared = geometry.overlaps(boxes, boxes)
+        iou = geometry.iou(area[i], area[j], shared)
+        covered = shared > SAME_OBJECT_COVER * np.minimum(area[i], area[j])
+        same = (i < j) & (iou > np.where(covered, SAME_OBJECT_IOU_IF_COVERED, SAME_OBJECT_IOU))
+        keep = np.ones(len(self), bool)
+        for better, worse in sorted(zip(i[same].tolist(), j[same].tolist(), strict=True)):
+            keep[worse] &= not keep[better]
+        return self[np.sort(order[keep])]

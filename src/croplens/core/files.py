@@ -1,0 +1,60 @@
+"""Finding users' files, and writing ours so that a failure loses nothing."""
+
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from croplens.core.errors import OutputError
+
+PathLike = str | os.PathLike[str]
+
+_CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+
+
+def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """The files at any depth with one of `suffixes` in any letter case, less hidden ones."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [f for f in folders if not f.startswith(".") and f not in _CLUTTER_FOLDERS]
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        found += [path for path in paths if path.suffix.lower() in suffixes]
+    return sorted(found)
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    if path.is_dir():
+        raise OutputError(f"cannot write {path}: it is a folder")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".croplens-", dir=path.parent) as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, rather than after long work, if `path` cannot be written."""
+    with _scratch_beside(path):
+        pass
+
+
+@contextmanager
+def replacing(path: Path, stale_suffixes: Collection[str] = ()) -> Iterator[Path]:
+    """Give a draft path that takes the place of `path` only if the block succeeds.
+
+    Files written beside the draft, such as the parts of a Shapefile, move with it. Old
+    companions with one of `stale_suffixes` are removed.
+    """
+    with _scratch_beside(path) as scratch:
+        yield scratch / path.name
+        drafts = sorted(scratch.iterdir(), key=lambda draft: draft.name == path.name)
+        for draft in drafts:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        for suffix in stale_suffixes:
+            path.with_suffix(suffix).unlink(missing_ok=True)
+        for draft in drafts:
+            draft.replace(path.with_name(draft.name))
