@@ -1,0 +1,161 @@
+"""An image: pixels, ground scale and georeference together, read by window."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from affine import Affine
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from croplens.core.errors import ImageError, OptionError, require_positive
+from croplens.imagery.array import ArraySource
+from croplens.imagery.photo import PhotoSource
+from croplens.imagery.place import Place, apply
+from croplens.imagery.pyramid import MAX_REDUCTION, Pyramid
+from croplens.imagery.raster import RasterSource
+from croplens.imagery.source import Source, Window
+
+RASTER_SUFFIXES = {".tif", ".tiff", ".vrt", ".jp2"}
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp", ".bmp"}
+IMAGE_SUFFIXES = RASTER_SUFFIXES | PHOTO_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the user says about images, in place of what their files say."""
+
+    bands: tuple[int, ...] | None = None
+    gsd_cm: float | None = None
+    crs: CRS | None = None
+
+    @staticmethod
+    def parse(
+        bands: str | Sequence[int] | None = None, gsd: float | None = None, crs: str | None = None
+    ) -> "Overrides":
+        require_positive(gsd=gsd)
+        try:
+            return Overrides(_parse_bands(bands), gsd, CRS.from_user_input(crs) if crs else None)
+        except CRSError as error:
+            raise OptionError(f"crs {crs!r} is not known; give one such as EPSG:32618") from error
+
+
+def _parse_bands(bands: str | Sequence[int] | None) -> tuple[int, ...] | None:
+    if bands is None:
+        return None
+    parts = [str(part).strip() for part in (bands.split(",") if isinstance(bands, str) else bands)]
+    if len(parts) not in (1, 3) or not all(part.isdecimal() and int(part) for part in parts):
+        raise OptionError(f"bands must number red, green and blue from 1, as 3,2,1; not {bands!r}")
+    return tuple(map(int, parts))
+
+
+class Image:
+    """An upright image. Coordinates are its full-size pixels, from the top left corner."""
+
+    def __init__(self, name: str, source: Source, overrides: Overrides) -> None:
+        self.name = name
+        self.width, self.height = source.width, source.height
+        self.shot = source.shot
+        self.place = source.place
+        if self.place and overrides.crs:
+            self.place = Place(self.place.transform, overrides.crs)
+        self.pixel_m = self.place and self.place.pixel_size_m(self.width / 2, self.height / 2)
+        """Ground width and height of a pixel, where known."""
+        if self.place and self.place.on_earth and not self.pixel_m:
+            raise ImageError("its coordinates lie outside its CRS; give the right one with --crs")
+        if overrides.gsd_cm:
+            self.pixel_m = (overrides.gsd_cm / 100,) * 2
+        self.pyramid = Pyramid(source)
+
+    @property
+    def gsd_cm(self) -> float | None:
+        """The side of a square pixel with the same ground area."""
+        return 100 * math.sqrt(math.prod(self.pixel_m)) if self.pixel_m else None
+
+    def scaling(self, scale: float) -> Affine:
+        """From this image to a copy `scale` times as large, with pixels square on the ground."""
+        stretch = math.sqrt(self.pixel_m[0] / self.pixel_m[1]) if self.pixel_m else 1
+        if abs(stretch - 1) < 0.02:  # not worth resampling
+            stretch = 1
+        return Affine.scale(scale * stretch, scale / stretch)
+
+    def extent(self, scale: float) -> Window:
+        """The whole of the scaled copy."""
+        scaling = self.scaling(scale)
+        return Window(0, 0, math.ceil(self.width * scaling.a), math.ceil(self.height * scaling.e))
+
+    def read(self, window: Window, scale: float = 1) -> np.ndarray:
+        """8-bit RGB of a window of the scaled copy. Nodata is flat black or white."""
+        to_window = Affine.translation(-window.x, -window.y) @ self.scaling(scale)
+        return self.warp(to_window, window.width, window.height)
+
+    def warp(self, transform: Affine, width: int, height: int) -> np.ndarray:
+        """The picture of the given size that `transform` maps this image into."""
+        shrink = 1 / math.sqrt(abs(transform.determinant))
+        reduction = min(2 ** max(0, math.floor(math.log2(shrink) + 0.05)), MAX_REDUCTION)
+        to_level = Affine.scale(1 / reduction) @ ~transform
+        x, y = round(to_level.c), round(to_level.f)
+        if to_level.almost_equals(Affine.translation(x, y), 1e-7):
+            return self._level(Window(x, y, width, height), reduction)
+        corners = apply(to_level, np.array([[0, 0], [width, 0], [0, height], [width, height]]))
+        x, y = map(math.floor, corners.min(axis=0))
+        right, bottom = map(math.ceil, corners.max(axis=0))
+        window = Window(x, y, right - x, bottom - y).grown(1)
+        # OpenCV puts whole coordinates at pixel centres; we put them at corners.
+        to_part = Affine.translation(-window.x - 0.5, -window.y - 0.5) @ to_level
+        matrix = np.reshape((to_part @ Affine.translation(0.5, 0.5))[:6], (2, 3))
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        part = self._level(window, reduction)
+        return cv2.warpAffine(part, matrix, (width, height), flags=flags)
+
+    def _level(self, window: Window, reduction: int) -> np.ndarray:
+        with _naming(self.name):
+            return self.pyramid.read(window, reduction)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(error.cause, name) from error
+    except OSError as error:
+        raise ImageError((error.strerror or str(error)).lower(), name) from error
+
+
+def _is_deep_colour(path: Path) -> bool:
+    """Whether this is a PNG with 16-bit colour, which Pillow would cut to its high byte."""
+    with path.open("rb") as file:
+        header = file.read(26)
+    return header.startswith(b"\x89PNG") and header[24:] in (b"\x10\x02", b"\x10\x04", b"\x10\x06")
+
+
+def _source(item: Path | np.ndarray, bands: Sequence[int] | None) -> Source:
+    if isinstance(item, np.ndarray):
+        return ArraySource(item, bands)
+    if item.is_dir():
+        raise ImageError(f"the folder holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
+    if not _is_deep_colour(item) and item.suffix.lower() in PHOTO_SUFFIXES:
+        return PhotoSource(item, bands)
+    source = RasterSource(item, bands)
+    if not source.place:
+        with suppress(ImageError):  # a camera's TIFF: GDAL does not heed its EXIF
+            photo = PhotoSource(item, bands)
+            if photo.turned:
+                return photo
+            source.shot = photo.shot
+    return source
+
+
+def open_image(
+    item: Path | np.ndarray, overrides: Overrides | None = None, name: str = ""
+) -> Image:
+    """Open a file or an array. A file's pixels are decoded only when they are read."""
+    overrides = overrides or Overrides()
+    name = name or ("array" if isinstance(item, np.ndarray) else str(item))
+    with _naming(name):
+        return Image(name, _source(item, overrides.bands), overrides)

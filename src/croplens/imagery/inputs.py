@@ -1,0 +1,60 @@
+"""From what a user names to the images in it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from croplens.core.errors import ImageError
+from croplens.core.files import PathLike, files_under
+from croplens.imagery import raster
+from croplens.imagery.image import IMAGE_SUFFIXES
+
+Inputs = PathLike | np.ndarray | Iterable[PathLike | np.ndarray]
+
+OVERLAY_MARK = "Drawn by CropLens"
+"""A comment in the header of the pictures that we write, so that they are not counted in turn."""
+
+
+def _is_overlay(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return OVERLAY_MARK.encode() in file.read(128)
+    return False
+
+
+def _images_in(folder: Path) -> list[Path]:
+    """Every image at any depth, but not the parts of a VRT, which shows them already."""
+    paths = [path for path in files_under(folder, IMAGE_SUFFIXES) if not _is_overlay(path)]
+    parts: set[Path] = set()
+    for mosaic in (path for path in paths if path.suffix.lower() == ".vrt"):
+        try:
+            with raster.opened(mosaic) as dataset:
+                parts.update(Path(part).resolve() for part in dataset.files[1:])
+        except ImageError:
+            continue  # named as a failure when the job opens it
+    return [path for path in paths if path.resolve() not in parts]
+
+
+def list_inputs(inputs: Inputs) -> dict[str, Path | np.ndarray]:
+    """Files, the images in folders, and arrays, each once, under the name that tables give it.
+
+    A path that does not exist is kept, and so is a folder without images: each fails when it is
+    opened, and is reported then.
+    """
+    items = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray) else list(inputs)
+    found: dict[str, Path | np.ndarray] = {}
+    seen = set()
+    for number, item in enumerate(items):
+        if isinstance(item, np.ndarray):
+            found[f"array {number}"] = item
+            continue
+        given = Path(item)
+        for path in (given.is_dir() and _images_in(given)) or [given]:
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                found[str(path)] = path
+    if not found:
+        raise ImageError("no images were given")
+    return found

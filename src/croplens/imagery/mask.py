@@ -1,0 +1,22 @@
+"""Which pixels show ground.
+
+Every kind of nodata reaches this point as pure black or white, so one rule serves alpha, masks,
+nodata values and borders that nobody flagged.
+"""
+
+import cv2
+import numpy as np
+
+_SIDE = 9  # a flat patch smaller than this is a shadow or a glint
+_BLANKS = (((0, 0, 0), (2, 2, 2)), ((253, 253, 253), (255, 255, 255)))
+
+
+def valid_pixels(rgb: np.ndarray) -> np.ndarray:
+    """False in flat black or white areas."""
+    valid = np.ones(rgb.shape[:2], bool)
+    glance = np.ascontiguousarray(rgb[:: _SIDE - 1, :: _SIDE - 1])
+    for low, high in _BLANKS:
+        if cv2.inRange(glance, low, high).any():
+            kernel = np.ones((_SIDE, _SIDE), np.uint8)
+            valid &= cv2.morphologyEx(cv2.inRange(rgb, low, high), cv2.MORPH_OPEN, kernel) == 0
+    return valid

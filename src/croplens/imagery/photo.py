@@ -1,0 +1,109 @@
+"""Photos: JPEG, PNG, HEIC and the like, which are decoded whole."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pi_heif
+from PIL import ExifTags, ImageOps
+from PIL import Image as Pillow
+
+from croplens.core.errors import ImageError
+from croplens.imagery import raster
+from croplens.imagery.array import as_rgb
+from croplens.imagery.place import Place
+from croplens.imagery.source import Shot, Window
+
+MAX_PIXELS = 400 * 10**6
+_FORMATS = ["JPEG", "PNG", "HEIF", "WEBP", "BMP", "TIFF"]
+_FULL_FRAME_DIAGONAL_MM = 43.27
+_limit_lock = threading.Lock()
+
+pi_heif.register_heif_opener()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Pillow.Image]:
+    try:
+        # Pillow's own limit is below what phones now take, and is a setting of the process.
+        with _limit_lock:
+            theirs, Pillow.MAX_IMAGE_PIXELS = Pillow.MAX_IMAGE_PIXELS, None
+            try:
+                photo = Pillow.open(path, formats=_FORMATS)
+            finally:
+                Pillow.MAX_IMAGE_PIXELS = theirs
+        with photo:
+            if photo.width * photo.height > MAX_PIXELS:
+                raise ImageError(
+                    f"claims {photo.width:,} × {photo.height:,} pixels; the limit for a photo is "
+                    f"{MAX_PIXELS // 10**6} megapixels. Save a larger mosaic as a GeoTIFF"
+                )
+            yield photo
+    except PermissionError as error:
+        raise ImageError("no permission to read it") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise ImageError(f"damaged, cut short or not an image ({error})") from error
+
+
+def _lonlat(exif: Pillow.Exif) -> tuple[float, float] | None:
+    gps = exif.get_ifd(ExifTags.IFD.GPSInfo)
+    try:
+        lon, lat = (
+            sum(float(part) / 60**i for i, part in enumerate(gps[tag]))
+            * (-1 if gps.get(tag - 1) in ("W", "S") else 1)
+            for tag in (ExifTags.GPS.GPSLongitude, ExifTags.GPS.GPSLatitude)
+        )
+    except (KeyError, TypeError, ValueError):
+        return None
+    # Cameras without a fix write zeros.
+    return (lon, lat) if abs(lon) <= 180 and abs(lat) <= 90 and (lon or lat) else None
+
+
+def _shot(photo: Pillow.Image, exif: Pillow.Exif) -> Shot | None:
+    lonlat = _lonlat(exif)
+    if lonlat is None and ExifTags.Base.Make not in exif:
+        return None
+    focal_mm = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
+    height = re.search(rb'RelativeAltitude(?:="|>)\+?(\d+\.?\d*)', photo.info.get("xmp") or b"")
+    if not height or not isinstance(focal_mm, int) or not focal_mm:
+        return Shot(lonlat, None)
+    return Shot(lonlat, float(height[1]) * _FULL_FRAME_DIAGONAL_MM / focal_mm)
+
+
+def _sidecar_place(path: Path) -> Place | None:
+    """The place that a world file or an .aux.xml file gives a picture."""
+    suffix = path.suffix.lower()
+    endings = (suffix[:2] + suffix[-1:] + "w", suffix + "w", ".wld", path.suffix + ".aux.xml")
+    if not any(path.with_suffix(case).exists() for e in endings for case in (e, e.upper())):
+        return None
+    with raster.opened(path) as dataset:
+        return raster.read_place(dataset)
+
+
+class PhotoSource:
+    def __init__(self, path: Path, bands: Sequence[int] | None) -> None:
+        self._path, self._bands = path, bands
+        with _opened(path) as photo:
+            # The base method reads the header alone; PNG's own would decode every pixel.
+            exif = Pillow.Image.getexif(photo)
+            orientation = exif.get(ExifTags.Base.Orientation)
+            # Pillow gives a TIFF's size upright already.
+            sideways = orientation in (5, 6, 7, 8) and photo.format != "TIFF"
+            self.width, self.height = photo.size[::-1] if sideways else photo.size
+            self.shot = _shot(photo, exif)
+        self.turned = orientation in range(2, 9)
+        self.block = (self.width, self.height)
+        self.overviews: list[int] = []
+        self.place = None if self.turned else _sidecar_place(path)
+
+    def decode(self, window: Window, overview: int) -> np.ndarray:
+        with _opened(self._path) as photo:
+            if self.turned:
+                ImageOps.exif_transpose(photo, in_place=True)
+            if not photo.mode.startswith(("I", "F")):
+                mode = "RGBA" if photo.has_transparency_data else "RGB"
+                photo = photo if photo.mode == mode else photo.convert(mode)
+            return as_rgb(np.asarray(photo), self._bands)[window.slices()]

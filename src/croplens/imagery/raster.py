@@ -1,0 +1,193 @@
+"""GeoTIFF, COG, VRT and other rasters that GDAL reads by window."""
+
+import logging
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rasterio
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+from rasterio.transform import from_gcps
+from rasterio.windows import Window as GdalWindow
+
+from croplens.core.errors import ImageError
+from croplens.imagery.depth import to_8_bit, white_level
+from croplens.imagery.place import Place
+from croplens.imagery.source import Shot, Window
+
+log = logging.getLogger(__name__)
+
+MAX_PIXELS = 200 * 10**9
+MAX_SIDE = 2_000_000
+MAX_BLOCK_PIXELS = 500 * 10**6
+# Other drivers, such as WMS, would take a local file as an order to fetch from the network.
+_DRIVERS = ["GTiff", "VRT", "JP2OpenJPEG", "PNG", "JPEG", "BMP", "WEBP", "HFA"]
+_RGB = ("red", "green", "blue")
+
+# A plain picture is a normal input, and `catch_warnings` is not safe on threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio|croplens")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[DatasetReader]:
+    """A handle for one thread. Closing it also frees its share of GDAL's block cache."""
+    try:
+        with rasterio.Env(), DatasetReader(str(path.absolute()), driver=_DRIVERS) as dataset:
+            yield dataset
+    except RasterioError as error:
+        cause = error.__cause__ or error
+        raise ImageError(f"damaged, cut short or not an image ({cause})") from error
+
+
+def read_place(dataset: DatasetReader) -> Place | None:
+    transform, crs = dataset.transform, dataset.crs
+    if transform.is_identity and len(dataset.gcps[0]) >= 3:
+        transform, crs = from_gcps(dataset.gcps[0]), dataset.gcps[1]
+    if transform.is_identity or transform.is_degenerate:
+        return None
+    prj = Path(dataset.name).with_suffix(".prj")  # GDAL reads this only for some formats
+    try:
+        if not crs:
+            return Place(transform, CRS(prj.read_text("utf-8-sig")) if prj.is_file() else None)
+        return Place(transform, CRS(crs.to_wkt(version="WKT2_2019")))
+    except (CRSError, UnicodeDecodeError) as error:
+        raise ImageError(f"its CRS cannot be understood ({error})") from error
+
+
+def check_bands(bands: Sequence[int], count: int) -> list[int]:
+    if max(bands) > count:
+        raise ImageError(f"band {max(bands)} was asked for, but the image has {count}")
+    return list(bands)
+
+
+def _colour_bands(dataset: DatasetReader) -> list[int]:
+    """Red, green and blue by their tags or names, else the first three, else one grey band."""
+    tags = [tag.name for tag in dataset.colorinterp]
+    for names in (tags, [(text or "").strip().lower() for text in dataset.descriptions]):
+        if all(colour in names for colour in _RGB):
+            return [names.index(colour) + 1 for colour in _RGB]
+    plain = [band for band, tag in enumerate(tags, 1) if tag != "alpha"] or [1]
+    if len(plain) > 4:
+        log.warning("%s: no band is tagged with a colour; using 1,2,3 (see --bands)", dataset.name)
+    return plain[:3] if len(plain) >= 3 else plain[:1]
+
+
+def _stored_block(dataset: DatasetReader, parents: tuple[Path, ...] = ()) -> tuple[int, int]:
+    """Block width and height. A VRT has those of its parts, which must all be local files."""
+    if dataset.driver != "VRT":
+        return dataset.block_shapes[0][::-1]
+    here = Path(dataset.name).resolve()
+    if here in parents:
+        raise ImageError("the VRT refers to itself")
+    blocks = []
+    for part in map(Path, dataset.files[1:]):
+        if not part.is_file():
+            raise ImageError(f"the VRT refers to {part}, which is not a file on this computer")
+        if part.suffix.lower() not in (".ovr", ".msk", ".xml"):
+            with opened(part) as inner:
+                blocks.append(_stored_block(inner, (*parents, here)))
+    return max(blocks, default=(128, 128))
+
+
+class RasterSource:
+    shot: Shot | None = None
+
+    def __init__(self, path: Path, bands: Sequence[int] | None) -> None:
+        self._path = path
+        with opened(path) as dataset:
+            self.width, self.height = dataset.width, dataset.height
+            self.block = _stored_block(dataset)
+            self._check_size()
+            self._bands = check_bands(bands, dataset.count) if bands else _colour_bands(dataset)
+            first = self._bands[0]
+            self.overviews: list[int] = dataset.overviews(first)
+            self.place = read_place(dataset)
+            self._dtype = np.dtype(dataset.dtypes[first - 1].replace("complex_int16", "complex64"))
+            self._nodata = dataset.nodatavals[first - 1]
+            self._palette = _palette(dataset, first)
+            tags = enumerate(dataset.colorinterp, 1)
+            alpha = [b for b, tag in tags if tag == ColorInterp.alpha and b not in self._bands]
+            self._alpha = alpha[:1]
+            self._has_mask = dataset.mask_flag_enums[first - 1] == [MaskFlags.per_dataset]
+        if self._dtype.kind == "c":
+            raise ImageError("holds complex numbers, not colours")
+
+    def _check_size(self) -> None:
+        if (
+            self.width * self.height > MAX_PIXELS
+            or max(self.width, self.height) > MAX_SIDE
+            or math.prod(self.block) > MAX_BLOCK_PIXELS
+        ):
+            raise ImageError(
+                f"claims {self.width:,} × {self.height:,} pixels; the limit for a raster is "
+                f"{MAX_PIXELS // 10**9} gigapixels, {MAX_SIDE:,} a side and "
+                f"{MAX_BLOCK_PIXELS // 10**6} megapixels in one block"
+            )
+
+    def _read(
+        self, dataset: DatasetReader, window: Window, overview: int
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Raw colour values with the bands last, and the flagged pixels if any can be."""
+        shape = (math.ceil(window.height / overview), math.ceil(window.width / overview))
+        bands, part = self._bands + self._alpha, GdalWindow(*window)
+        values = np.empty((*shape, len(bands)), self._dtype)
+        dataset.read(bands, window=part, out=values.transpose(2, 0, 1))
+        flags = []
+        if self._alpha:
+            flags.append(values[..., -1] == 0)
+            quick = len(bands) == 4 and self._dtype == np.uint8
+            values = cv2.cvtColor(values, cv2.COLOR_RGBA2RGB) if quick else values[..., :-1]
+        if self._has_mask:
+            flags.append(dataset.read_masks(bands[0], window=part, out_shape=shape) == 0)
+        # 8-bit black or white is recognised later anyway, and a lone saturated pixel is data.
+        plain = self._dtype == np.uint8 and self._palette is None and self._nodata in (0, 255)
+        if self._nodata is not None and not plain:
+            flags.append(np.logical_and.reduce([b == self._nodata for b in values.T]).T)
+        return values, np.logical_or.reduce(flags) if flags else None
+
+    @cached_property
+    def _white(self) -> float:
+        """From windows spread over the raster; from more of them where it is mostly empty."""
+        whole, sample = Window(0, 0, self.width, self.height), []
+        with opened(self._path) as dataset:
+            for across in (4, 16, 64):
+                for row, column in np.ndindex(across, across):
+                    x, y = self.width * (column + 0.5) / across, self.height * (row + 0.5) / across
+                    window = Window(int(x), int(y), 1, 1).grown(256 // across).meeting(whole)
+                    values, flagged = self._read(dataset, window, 1)
+                    sample.append(
+                        values[np.isfinite(values[..., 0]) if flagged is None else ~flagged]
+                    )
+                if sum(part.size > 0 and part.max() > part.min() for part in sample) >= 8:
+                    break
+        return white_level(np.concatenate(sample))
+
+    def decode(self, window: Window, overview: int) -> np.ndarray:
+        with opened(self._path) as dataset:
+            values, flagged = self._read(dataset, window, overview)
+        if self._palette is not None:
+            values = self._palette[values[..., 0]]
+        elif self._dtype != np.uint8:
+            values = to_8_bit(values, self._white)
+        rgb = values.repeat(3, axis=2) if values.shape[2] == 1 else np.ascontiguousarray(values)
+        if flagged is not None and flagged.any():
+            rgb = cv2.bitwise_and(rgb, rgb, mask=(~flagged).view(np.uint8))
+        return rgb
+
+
+def _palette(dataset: DatasetReader, band: int) -> np.ndarray | None:
+    if dataset.colorinterp[band - 1] != ColorInterp.palette:
+        return None
+    table = np.zeros((2**16, 3), np.uint8)
+    for index, (*colour, alpha) in dataset.colormap(band).items():
+        table[index] = colour if alpha else 0
+    return table

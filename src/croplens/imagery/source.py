@@ -1,0 +1,64 @@
+"""What an image needs from a file format."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from croplens.imagery.place import Place
+
+
+class Window(NamedTuple):
+    """A rectangle of whole pixels."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+    def meeting(self, other: "Window") -> "Window":
+        """The part that lies in both; it has no width or no height if there is none."""
+        x, y = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.width, other.x + other.width)
+        bottom = min(self.y + self.height, other.y + other.height)
+        return Window(x, y, max(right - x, 0), max(bottom - y, 0))
+
+    def relative_to(self, other: "Window") -> "Window":
+        return self._replace(x=self.x - other.x, y=self.y - other.y)
+
+    def grown(self, margin: int) -> "Window":
+        x, y, width, height = self
+        return Window(x - margin, y - margin, width + 2 * margin, height + 2 * margin)
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.x, self.y, self.x + self.width, self.y + self.height
+
+
+@dataclass(frozen=True)
+class Shot:
+    """What a camera noted about a photo, as far as it noted it."""
+
+    lonlat: tuple[float, float] | None
+    footprint_m: float | None
+    """The diagonal of the ground in view, if the camera pointed down."""
+
+
+class Source(Protocol):
+    """The pixels of one file or array."""
+
+    width: int
+    height: int
+    block: tuple[int, int]
+    """Width and height of the least that can be decoded alone."""
+    overviews: list[int]
+    """The factors by which stored, smaller copies are reduced."""
+    place: Place | None
+    shot: Shot | None
+
+    def decode(self, window: Window, overview: int) -> np.ndarray:
+        """8-bit RGB from the given overview (1 is full size). Flagged nodata is black or white."""
+        ...
