@@ -1,0 +1,1 @@
+"""Annotation files as examples; one module for each format."""

@@ -1,0 +1,165 @@
+"""An image with what somebody marked on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from shapely import Geometry
+
+from croplens.core import boxes as geometry
+from croplens.core.errors import LabelError
+from croplens.imagery.image import Image
+
+DEFAULT_LABEL = "tree"
+IGNORE = "ignore"
+"""Ground under a shape with this label is neither learnt from nor scored."""
+CHECKED = "checked"
+"""Where shapes have this label, only the ground under them is learnt from and scored."""
+
+_CROWN_SHARE_OF_SPACING = 0.7
+_LONE_POINT_PX = 32.0
+
+
+class Mark(NamedTuple):
+    label: str
+    shape: Geometry
+    """In the image's pixels."""
+    where: str
+    """The file and line, for messages."""
+
+
+class Sheet(NamedTuple):
+    """What one label file says about one image. No marks means that nothing is there."""
+
+    image: Image
+    marks: list[Mark]
+    partial: bool = False
+    """Whether the marks may cover only some of the image."""
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    image: Image
+    shapes: np.ndarray
+    labels: np.ndarray
+    area: Geometry
+    """The ground on which every object is marked."""
+    weight: float = 1.0
+    """How much each of its objects counts in training and validation."""
+    label_files: tuple[Path, ...] = ()
+
+    @cached_property
+    def is_point(self) -> np.ndarray:
+        return shapely.get_dimensions(self.shapes) == 0
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        """A point gets the size of the boxes beside it, or else one from the points' spacing."""
+        boxes = shapely.bounds(self.shapes).reshape(-1, 4)
+        points = self.is_point
+        if points.any():
+            drawn = geometry.sizes(boxes[~points])
+            size = float(np.median(drawn)) if len(drawn) else _size_from_spacing(self.shapes)
+            boxes[points] = geometry.around(boxes[points, :2], size)
+        return boxes
+
+    def covers(self, points: np.ndarray) -> np.ndarray:
+        shapely.prepare(self.area)
+        return shapely.intersects_xy(self.area, points[:, 0], points[:, 1])
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """Which objects have their centre in the area."""
+        return self.covers(geometry.centres(self.boxes))
+
+    @property
+    def count(self) -> int:
+        return int(self.counted.sum())
+
+    def within(self, area: Geometry) -> "Example":
+        return replace(self, area=self.area.intersection(area))
+
+
+def _size_from_spacing(points: np.ndarray) -> float:
+    tree = shapely.STRtree(points)
+    _, gaps = tree.query_nearest(points, exclusive=True, return_distance=True, all_matches=False)
+    return float(np.median(gaps)) * _CROWN_SHARE_OF_SPACING if len(gaps) else _LONE_POINT_PX
+
+
+def box_shape(corners: Sequence[float], where: str) -> Geometry:
+    """A box from two opposite corners, in either order."""
+    x1, y1, x2, y2 = corners
+    if not np.isfinite(corners).all() or x1 == x2 or y1 == y2:
+        raise LabelError(f"{where}: the box {x1:g}, {y1:g}, {x2:g}, {y2:g} has no area")
+    return shapely.box(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
+
+
+def polygon_shape(points: np.ndarray, where: str) -> Geometry:
+    """An outline, mended if it crosses itself."""
+    if len(points) >= 3 and np.isfinite(points).all():
+        shape = shapely.make_valid(shapely.Polygon(points), method="structure")
+        if shape.area:
+            return shape
+    raise LabelError(f"{where}: the outline has no area")
+
+
+def fitted(image: Image, marks: list[Mark], stated: Sequence[float], where: str) -> Sheet:
+    """Marks made on an image of the `stated` width and height, on the image as it now is."""
+    if not all(stated):
+        return Sheet(image, marks)
+    factors = np.divide((image.width, image.height), stated)
+    if abs(factors[0] / factors[1] - 1) > 0.02:
+        raise LabelError(
+            f"{where}: was made on {stated[0]:g} × {stated[1]:g} pixels, "
+            f"but {image.name} is {image.width} × {image.height} when upright"
+        )
+    shapes = shapely.transform([mark.shape for mark in marks], lambda points: points * factors)
+    return Sheet(image, [m._replace(shape=shape) for m, shape in zip(marks, shapes, strict=True)])
+
+
+def _clipped(marks: list[Mark], image: Image) -> np.ndarray:
+    shapes = np.array([mark.shape for mark in marks], object)
+    frame = shapely.box(0, 0, image.width, image.height)
+    for index in np.flatnonzero(~shapely.covers(frame, shapes)):
+        shape = shapes[index]
+        if shape.geom_type == "Point" and frame.distance(shape) <= 0.01 * frame.length / 4 + 1:
+            shapes[index] = shapely.Point(np.clip(shape.coords[0], 0, frame.bounds[2:]))
+        elif (inside := shape.intersection(frame)).area:
+            shapes[index] = inside
+        else:
+            raise LabelError(
+                f"{marks[index].where}: lies outside {image.name}, "
+                f"which is {image.width} × {image.height} pixels"
+            )
+    return shapes
+
+
+def _ground_among(boxes: np.ndarray) -> Geometry:
+    """The marked objects, the ground between them and a rim of a fifth of an object."""
+    size = float(np.median(geometry.sizes(boxes)))
+    reach = 3 * size
+    grown = shapely.union_all(geometry.polygons(boxes + np.array([-1, -1, 1, 1]) * reach))
+    return grown.buffer(0.2 * size - reach, join_style="mitre")
+
+
+def assemble(sheets: Sequence[Sheet]) -> Example:
+    """One example from all that is said about one image."""
+    image = sheets[0].image
+    unique = {(mark.label, mark.shape.wkb): mark for sheet in sheets for mark in sheet.marks}
+    marks = list(unique.values())
+    shapes = _clipped(marks, image)
+    labels = np.array([mark.label for mark in marks], str)
+    ignored, checked = (np.strings.lower(labels) == word for word in (IGNORE, CHECKED))
+    objects = ~(ignored | checked)
+    frame = shapely.box(0, 0, image.width, image.height)
+    example = Example(image, shapes[objects], labels[objects], frame)
+    if checked.any():
+        example = example.within(shapely.union_all(shapes[checked]))
+    elif all(sheet.partial for sheet in sheets):
+        among = _ground_among(example.boxes) if objects.any() else shapely.Polygon()
+        example = example.within(among)
+    return replace(example, area=example.area.difference(shapely.union_all(shapes[ignored])))

@@ -1,0 +1,73 @@
+"""Finding the image that a label file means."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+
+from croplens.core.errors import LabelError
+from croplens.core.files import files_under
+from croplens.imagery.image import IMAGE_SUFFIXES, Image, Overrides, open_image
+
+
+def _key(text: str) -> str:
+    """Names as Windows and macOS compare them."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+class ImageFinder:
+    """The images in one folder, or a single image, each opened once."""
+
+    def __init__(self, root: Path, overrides: Overrides) -> None:
+        self.root, self._overrides = root, overrides
+        self._opened: dict[Path, Image] = {}
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        return files_under(self.root, IMAGE_SUFFIXES) if self.root.is_dir() else [self.root]
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        index = defaultdict(list)
+        for path in self.paths:
+            index[_key(path.stem)].append(path)
+        return index
+
+    def open(self, path: Path) -> Image:
+        if path.resolve() not in self._opened:
+            self._opened[path.resolve()] = open_image(path, self._overrides)
+        return self._opened[path.resolve()]
+
+    def has_twin(self, labels: Path) -> bool:
+        return _key(labels.stem) in self._by_stem
+
+    def twin(self, labels: Path) -> Image:
+        """The image with the same stem as the label file."""
+        return self.named(labels.stem, labels, str(labels))
+
+    def named(self, name: str, labels: Path, where: str) -> Image:
+        """The image that `labels` calls `name`, which may be a path on another computer."""
+        stated = PureWindowsPath(name)  # splits at both kinds of slash
+        beside = labels.parent.joinpath(*stated.parts)
+        if self.root.is_dir() and beside.suffix.lower() in IMAGE_SUFFIXES and beside.is_file():
+            return self.open(Path(os.path.normpath(beside)))
+        stem = stated.stem if stated.suffix.lower() in IMAGE_SUFFIXES else stated.name
+        candidates = self._by_stem.get(_key(stem))
+        if not candidates:
+            raise LabelError(
+                f"{where}: the image {name} is not in {self.root}; say where it is with --images"
+            )
+
+        def likeness(path: Path) -> tuple[int, int, bool]:
+            folders = set(path.absolute().parent.parts)
+            return (
+                len(folders & set(stated.parent.parts)),
+                len(folders & set(labels.absolute().parent.parts)),
+                _key(path.name) == _key(stated.name),
+            )
+
+        best, *others = sorted(candidates, key=likeness, reverse=True)
+        if others and likeness(others[0]) == likeness(best):
+            raise LabelError(f"{where}: {name} could be {best} or {others[0]}")
+        return self.open(best)

@@ -1,0 +1,38 @@
+"""LabelMe: a JSON file for each image."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from croplens.core.errors import LabelError
+from croplens.labels.example import DEFAULT_LABEL, Mark, Sheet, box_shape, fitted, polygon_shape
+from croplens.labels.finder import ImageFinder
+from croplens.labels.text import understanding
+
+
+def _shape(kind: str, points: np.ndarray, where: str) -> shapely.Geometry:
+    if kind == "point":
+        return shapely.Point(points[0])
+    if kind == "circle":
+        return shapely.Point(points[0]).buffer(math.dist(*points))
+    if kind in ("rectangle", "mask"):
+        return box_shape([*points.min(axis=0), *points.max(axis=0)], where)
+    if kind in ("polygon", "rotation", "oriented_rectangle"):
+        return polygon_shape(points, where)
+    raise LabelError(f"{where}: a {kind} does not mark an object; draw a box, outline or point")
+
+
+def read(path: Path, content: dict[str, Any], images: ImageFinder) -> list[Sheet]:
+    marks = []
+    for number, item in enumerate(content["shapes"], 1):
+        where = f"{path}, shape {number}"
+        with understanding(where):
+            points = np.array(item["points"], float)
+            shape = _shape(item.get("shape_type") or "polygon", points, where)
+            marks.append(Mark(str(item.get("label") or DEFAULT_LABEL).strip(), shape, where))
+    name = path.stem if images.has_twin(path) else content["imagePath"]
+    size = [float(content.get(side) or 0) for side in ("imageWidth", "imageHeight")]
+    return [fitted(images.named(name, path, str(path)), marks, size, str(path))]

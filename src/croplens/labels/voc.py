@@ -1,0 +1,36 @@
+"""Pascal VOC: an XML file for each image."""
+
+from pathlib import Path
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from croplens.core.errors import LabelError
+from croplens.labels.example import DEFAULT_LABEL, Mark, Sheet, box_shape, fitted
+from croplens.labels.finder import ImageFinder
+from croplens.labels.text import understanding
+
+
+def read(path: Path, images: ImageFinder) -> list[Sheet] | None:
+    """None for other XML, such as GDAL's sidecars."""
+    if not path.stat().st_size:
+        return [Sheet(images.twin(path), [])] if images.has_twin(path) else None
+    try:
+        root = ElementTree.parse(path).getroot()
+    except DefusedXmlException as error:
+        raise LabelError(f"{path}: declares XML entities, which labels may not do") from error
+    except ElementTree.ParseError as error:
+        raise LabelError(f"{path}: is not valid XML ({error})") from error
+    if root is None or root.tag != "annotation":
+        return None
+    marks = []
+    for number, item in enumerate(root.findall("object"), 1):
+        where = f"{path}, object {number}"
+        with understanding(where):
+            stated = {corner.tag: corner.text or "" for corner in item.findall("bndbox/*")}
+            corners = [float(stated[name]) for name in ("xmin", "ymin", "xmax", "ymax")]
+        label = item.findtext("name", "").strip() or DEFAULT_LABEL
+        marks.append(Mark(label, box_shape(corners, where), where))
+    # Files get renamed in pairs, and the name inside is then out of date.
+    name = path.stem if images.has_twin(path) else root.findtext("filename", path.stem).strip()
+    size = [float(root.findtext(f"size/{side}") or 0) for side in ("width", "height")]
+    return [fitted(images.named(name, path, str(path)), marks, size, str(path))]
