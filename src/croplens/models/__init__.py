@@ -1,0 +1,1 @@
+"""Model files, their predictions and their scores."""

@@ -1,0 +1,75 @@
+"""Running a network on the CPU, with OpenVINO."""
+
+import sys
+from functools import cached_property
+from queue import Empty, SimpleQueue
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from croplens.core.errors import ModelError
+from croplens.core.threads import worker_count
+
+_TELEMETRY = "openvino_telemetry"
+
+
+def _import_openvino() -> Any:
+    """OpenVINO reports each import to Intel, unless its telemetry module cannot be imported.
+
+    Hiding that module for this one import changes no setting of the user's.
+    """
+    modules: dict[str, Any] = sys.modules
+    hidden = {name: modules.pop(name) for name in list(modules) if name.startswith(_TELEMETRY)}
+    modules[_TELEMETRY] = None
+    try:
+        import openvino
+    finally:
+        del modules[_TELEMETRY]
+        modules.update(hidden)
+    return openvino
+
+
+ov = _import_openvino()
+
+
+class Engine:
+    """An ONNX network that takes one 8-bit RGB picture. Each calling thread uses one core."""
+
+    def __init__(self, onnx: bytes) -> None:
+        self._core = ov.Core()
+        try:
+            self._network = self._core.read_model(onnx)
+        except RuntimeError as error:
+            raise ModelError("is not a model file, or is cut short") from error
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        self._lock = Lock()
+
+    def metadata(self, key: str) -> str | None:
+        path = ["framework", key]
+        found = self._network.has_rt_info(path)
+        return self._network.get_rt_info(path).astype(str) if found else None
+
+    @cached_property
+    def _compiled(self) -> Any:
+        steps = ov.preprocess.PrePostProcessor(self._network.clone())
+        steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+        steps.input().model().set_layout(ov.Layout("NCHW"))
+        cores = worker_count()
+        settings = {
+            "NUM_STREAMS": cores,
+            "INFERENCE_NUM_THREADS": cores,
+            "ENABLE_CPU_PINNING": False,
+            "ENABLE_HYPER_THREADING": True,
+        }
+        return self._core.compile_model(steps.build(), "CPU", settings)
+
+    def run(self, rgb: np.ndarray) -> np.ndarray:
+        try:
+            request = self._idle.get_nowait()
+        except Empty:
+            with self._lock:
+                request = self._compiled.create_infer_request()
+        output = request.infer(rgb[np.newaxis], share_inputs=True)[0][0]
+        self._idle.put(request)
+        return output

@@ -1,0 +1,62 @@
+"""A model: one ONNX file whose metadata holds its card. Loading one runs no code."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from croplens.core.errors import ModelError, OptionError
+from croplens.core.files import PathLike, replacing
+from croplens.models.card import METADATA_KEY, Card
+from croplens.models.engine import Engine
+
+BUNDLED = ("trees",)
+MAX_BYTES = 2**31  # what ONNX can hold in one file
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    engine: Engine = field(repr=False)
+    onnx: bytes = field(repr=False)
+
+    @staticmethod
+    def from_bytes(onnx: bytes) -> "Model":
+        engine = Engine(onnx)
+        card = engine.metadata(METADATA_KEY)
+        if card is None:
+            raise ModelError("has no CropLens card; make a model with `croplens train`")
+        return Model(Card.from_json(card), engine, onnx)
+
+    def with_threshold(self, threshold: float | None) -> "Model":
+        """The same model for one run; None keeps its own threshold."""
+        if threshold is None:
+            return self
+        if not 0 < threshold < 1:
+            raise OptionError(f"threshold must lie between 0 and 1, not {threshold}")
+        return replace(self, card=replace(self.card, threshold=threshold))
+
+    def save(self, path: PathLike) -> None:
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(self.onnx)
+
+
+@cache
+def _bundled(name: str) -> Model:
+    return Model.from_bytes((files("croplens.models") / "weights" / f"{name}.onnx").read_bytes())
+
+
+def load_model(model: PathLike | Model = "trees") -> Model:
+    """Open a model file, or the bundled model `"trees"`."""
+    if isinstance(model, Model):
+        return model
+    if model in BUNDLED:
+        return _bundled(str(model))
+    try:
+        if Path(model).stat().st_size > MAX_BYTES:
+            raise ModelError("is too large to be a model file")
+        return Model.from_bytes(Path(model).read_bytes())
+    except OSError as error:
+        raise ModelError(f"{model}: {(error.strerror or str(error)).lower()}") from error
+    except ModelError as error:
+        raise ModelError(f"{model}: {error}") from error
