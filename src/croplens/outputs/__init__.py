@@ -1,0 +1,1 @@
+"""A result as a table, map layer, overlay or report. Knows no job."""

@@ -1,0 +1,88 @@
+"""A report in one HTML file that needs no network."""
+
+import base64
+import io
+import math
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+from jinja2 import Environment, PackageLoader
+from PIL import Image as Pillow
+
+from croplens.imagery.image import Image
+from croplens.outputs.findings import BOX, Findings
+from croplens.outputs.overlay import MAX_SIDE_PX, backdrop, colours
+from croplens.outputs.wording import figure, heading
+
+MAX_MAPS = 50
+_BARS = 24
+
+
+def _packed(column: pa.ChunkedArray, classes: tuple[str, ...]) -> dict[str, str]:
+    """A column as base 64, which is smaller than JSON and quicker to read."""
+    if column.type == pa.string():
+        column = pa.compute.index_in(column, pa.array(classes))
+    values = column.to_numpy().astype("<f8")
+    single = values.astype("<f4")
+    # Only longitude and latitude need more digits than single precision has.
+    exact = np.allclose(single.astype("<f8").round(3), values, rtol=0, atol=1e-9, equal_nan=True)
+    data = base64.b64encode((single if exact else values).tobytes()).decode()
+    return {"type": "single" if exact else "double", "data": data}
+
+
+def _map(findings: Findings, image: Image, side_px: float) -> dict[str, Any]:
+    rgb, factors = backdrop(image, side_px)
+    picture = io.BytesIO()
+    Pillow.fromarray(rgb).save(picture, "JPEG", quality=82)
+    table = pa.Table.from_batches(findings.rows.of(image), findings.rows.schema)
+    return {
+        "name": image.name,
+        "picture": "data:image/jpeg;base64," + base64.b64encode(picture.getvalue()).decode(),
+        "factors": factors.tolist(),
+        "metresPerPixel": image.pixel_m and image.pixel_m[0] / factors[0],
+        "columns": {
+            name: _packed(table[name], findings.card.classes) for name in table.column_names[1:]
+        },
+    }
+
+
+def _histogram(findings: Findings) -> dict[str, Any] | None:
+    if not findings.histogram:
+        return None
+    values = findings.rows.column(findings.histogram).drop_null().to_numpy()
+    if not len(values) or not (top := np.percentile(values, 99.5)):
+        return None
+    rough = top / _BARS
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * times for times in (1, 2, 2.5, 5, 10) if power * times >= rough)
+    counts = np.bincount((np.minimum(values, top) / step).astype(int))
+    bars = [
+        {"low": i * step, "high": (i + 1) * step, "count": count, "share": count / counts.max()}
+        for i, count in enumerate(counts.tolist())
+    ]
+    return {"name": findings.histogram, "bars": bars}
+
+
+def write_html(findings: Findings, draft: Path) -> None:
+    images = findings.rows.images[:MAX_MAPS] if findings.has_boxes else []
+    side_px = MAX_SIDE_PX / math.sqrt(len(images) or 1)
+    details = [name for name in findings.rows.schema.names[1:] if name not in (*BOX, "label")]
+    pages = Environment(loader=PackageLoader("croplens.outputs"), autoescape=True)
+    pages.filters.update(heading=heading, figure=figure)
+    page = pages.get_template("report.html").stream(
+        findings=findings,
+        today=date.today().isoformat(),
+        histogram=_histogram(findings),
+        colours=colours(findings),
+        maps={
+            "images": [_map(findings, image, side_px) for image in images],
+            "classes": list(colours(findings).items()),
+            "details": [(name, heading(name)) for name in details],
+        },
+    )
+    with draft.open("w", encoding="utf-8") as file:
+        page.dump(file)  # type: ignore[arg-type]

@@ -1,0 +1,101 @@
+"""What every job returns."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import pandas as pd
+import pyarrow as pa
+from PIL import Image as Pillow
+
+from croplens.core.errors import OutputError
+from croplens.core.files import PathLike, check_writable, replacing
+from croplens.outputs import layers, overlay, report, tables
+from croplens.outputs.findings import Failure, Findings
+from croplens.outputs.geometry import common_crs, with_geometry
+
+Writer = Callable[[Findings, Path], None]
+
+_FOR_ANY_TABLE: dict[str, Writer] = {
+    ".csv": tables.write_csv,
+    ".xlsx": tables.write_xlsx,
+    ".html": report.write_html,
+}
+_WRITERS: dict[str, Writer] = {
+    **_FOR_ANY_TABLE,
+    ".gpkg": layers.write_geopackage,
+    ".geojson": layers.write_geojson,
+    ".shp": layers.write_shapefile,
+    ".kml": layers.write_kml,
+    ".png": overlay.write_png,
+    ".jpg": overlay.write_jpeg,
+    ".jpeg": overlay.write_jpeg,
+}
+
+
+def check_output(path: Path, inputs: Iterable[PathLike], has_boxes: bool = True) -> Writer:
+    """The writer for `path`. Jobs can ask before they start, so that no work is wasted."""
+    writers = _WRITERS if has_boxes else _FOR_ANY_TABLE
+    if path.suffix.lower() not in writers:
+        raise OutputError(f"cannot write {path}: its name must end in one of {' '.join(writers)}")
+    if path.exists() and any(Path(item).exists() and path.samefile(item) for item in inputs):
+        raise OutputError(f"cannot write {path}: it is one of the inputs")
+    check_writable(path)
+    return writers[path.suffix.lower()]
+
+
+class Result:
+    """A table, a summary and the inputs that failed."""
+
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+
+    @property
+    def failures(self) -> list[Failure]:
+        return self.findings.failures
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """Plain values that `json.dumps` takes. A figure that cannot be known is None."""
+        findings = self.findings
+        return {
+            **findings.headlines,
+            "classes": findings.by_label,
+            "images": findings.by_image,
+            "threshold": findings.card.threshold,
+            "notes": findings.notes,
+            "failures": [failure._asdict() for failure in self.failures],
+        }
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Every row, in memory. It is a GeoDataFrame if any input is georeferenced."""
+        rows = self.findings.rows
+        frame = pa.Table.from_batches(rows, rows.schema).to_pandas()
+        if not (self.findings.has_boxes and any(image.place for image in rows.images)):
+            return frame
+        crs = common_crs(rows.images)
+        wkb = [shape for b in with_geometry(rows, crs) for shape in b["geometry"].to_pylist()]
+        return geopandas.GeoDataFrame(frame, geometry=geopandas.GeoSeries.from_wkb(wkb), crs=crs)
+
+    def save(self, path: PathLike) -> None:
+        """Write the format that the suffix names. An earlier file is kept unless this succeeds."""
+        path, findings = Path(path), self.findings
+        inputs = [image.name for image in findings.rows.images] + [f.image for f in self.failures]
+        write = check_output(path, [*inputs, *findings.also_read], findings.has_boxes)
+        stale = layers.SHAPEFILE_EXTRAS if write is layers.write_shapefile else ()
+        with replacing(path, stale) as draft:
+            if write is layers.write_geopackage:
+                layers.keep_other_layers(path, draft)
+            write(findings, draft)
+
+    def plot(self) -> Pillow.Image:
+        """The overlay, as a picture that a notebook displays and that has `show` and `save`."""
+        if not self.findings.has_boxes:
+            raise OutputError("this result has nothing to draw; see its table")
+        return overlay.draw(self.findings)
+
+    def __repr__(self) -> str:
+        return f"<Result {self.findings.headlines}, {len(self.failures)} failed>"

@@ -1,0 +1,66 @@
+"""The rows of a result, kept on disk once they are many, so that memory stays flat."""
+
+import tempfile
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from croplens.core.errors import OutputError
+from croplens.imagery.image import Image
+
+_IN_MEMORY_BYTES = 16 * 2**20
+
+
+class Rows:
+    """Batches of rows, grouped by the image that they describe."""
+
+    def __init__(self, columns: Mapping[str, pa.DataType]) -> None:
+        self.schema = pa.schema({"image": pa.string(), **columns})
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._spans: dict[Image, list[tuple[int, int]]] = defaultdict(list)
+
+    def add(self, image: Image, columns: Mapping[str, Any]) -> None:
+        """Add a batch. NaN is stored as an empty value."""
+        arrays = [
+            pa.array(columns[field.name], field.type, from_pandas=True)
+            for field in list(self.schema)[1:]
+        ]
+        batch = pa.record_batch(
+            [pa.repeat(image.name, len(arrays[0])), *arrays], schema=self.schema
+        )
+        try:
+            span = self._file.seek(0, 2), self._file.write(batch.serialize())
+        except OSError as error:
+            folder = tempfile.gettempdir()
+            raise OutputError(f"cannot keep results in {folder}: {error.strerror}") from error
+        self._spans[image].append(span)
+
+    def drop(self, image: Image) -> None:
+        """Forget an image that failed part of the way through."""
+        self._spans.pop(image, None)
+
+    def of(self, image: Image) -> Iterator[pa.RecordBatch]:
+        for start, length in self._spans.get(image, []):
+            self._file.seek(start)
+            batch = pa.ipc.read_record_batch(pa.py_buffer(self._file.read(length)), self.schema)
+            if len(batch):
+                yield batch
+
+    @property
+    def images(self) -> list[Image]:
+        return list(self._spans)
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        return (batch for image in self.images for batch in self.of(image))
+
+    def __len__(self) -> int:
+        return sum(len(batch) for batch in self)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        # A batch's columns share one buffer, so each is copied out to let the rest go.
+        chunks = [pa.concat_arrays([batch[name]]) for batch in self]
+        return pa.chunked_array(chunks, self.schema.field(name).type)

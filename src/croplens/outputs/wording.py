@@ -1,0 +1,20 @@
+"""Column names and values as a person reads them."""
+
+from typing import Any
+
+_NAMES = {"ap": "AP", "f1": "F1", "iou": "IoU", "gsd_cm": "Resolution (cm/px)"}
+_UNITS = {"_percent": " (%)", "_per_ha": " per hectare", "_ha": " (ha)", "_m": " (m)"}
+
+
+def heading(name: str) -> str:
+    suffix = next((suffix for suffix in _UNITS if name.endswith(suffix)), "")
+    words = name.removesuffix(suffix).replace("_", " ").capitalize()
+    return _NAMES.get(name, words + _UNITS.get(suffix, ""))
+
+
+def figure(value: Any) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
