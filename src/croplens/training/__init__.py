@@ -1,0 +1,1 @@
+"""From examples to a model file. The only package that imports torch."""

@@ -1,0 +1,54 @@
+"""Other light, cameras and weather for a training crop."""
+
+import cv2
+import numpy as np
+
+_GREY = np.array([0.299, 0.587, 0.114])
+
+
+def _colour(rgb: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+    """Hue, saturation, white balance, exposure, haze and gamma."""
+    spread = rng.normal(0, strength, 8).clip(-2, 2)
+    turn = cv2.Rodrigues(np.full(3, 0.18 * spread[0] / np.sqrt(3)))[0]
+    saturation = 0.0 if rng.random() < 0.04 * strength else np.exp(0.3 * spread[1])
+    mix = saturation * np.eye(3) + (1 - saturation) * _GREY
+    gains = np.exp(0.22 * spread[2] + 0.06 * spread[3:6])
+    haze = 0.1 * spread[6]
+    matrix = np.column_stack([(1 - haze) * gains[:, None] * (mix @ turn), np.full(3, 160 * haze)])
+    gamma = 255 * np.linspace(0, 1, 256) ** np.exp(0.2 * spread[7])
+    return cv2.LUT(cv2.transform(rgb, matrix), gamma.round().astype(np.uint8))
+
+
+def _shadow(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The shadow of a cloud or a building, with a soft or a hard edge."""
+    cells = int(rng.integers(2, 5))
+    field = rng.normal(size=(cells, cells)).astype(np.float32)
+    field = cv2.resize(field, rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    shade = (0.5 + field * float(np.exp(rng.uniform(-0.5, 3)))).clip(0, 1)
+    light = (255 - shade * (255 * rng.uniform(0.25, 0.6))).astype(np.uint8)
+    return cv2.multiply(rgb, cv2.merge([light] * 3), scale=1 / 255)
+
+
+def _focus(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    blurred = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.5, 1.5), sigmaY=rng.uniform(0.5, 1.5))
+    return blurred if rng.random() < 0.6 else cv2.addWeighted(rgb, 1.8, blurred, -0.8, 0)
+
+
+def _noise(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    grain = rng.integers(0, 256, rgb.shape, np.uint8)
+    amount = rng.uniform(0.02, 0.1)
+    return cv2.addWeighted(rgb, 1, grain, amount, -127.5 * amount)
+
+
+def _jpeg(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    _, packed = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))])
+    return cv2.imdecode(packed, cv2.IMREAD_COLOR)
+
+
+def vary(rgb: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+    """A varied copy. `strength` runs from 0, no change, to 1."""
+    rgb = _colour(rgb, rng, strength * rng.uniform(0.3, 1.2))
+    for change, chance in ((_shadow, 0.2), (_focus, 0.3), (_noise, 0.12), (_jpeg, 0.12)):
+        if rng.random() < chance * strength:
+            rgb = change(rgb, rng)
+    return rgb

@@ -1,0 +1,156 @@
+"""The default detector: a cut-down MobileNetV4 that marks each object's centre and extent."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from croplens.core import boxes as geometry
+from croplens.models.centre_points import BOX_CHANNELS, CLASS_CHANNELS, REACH_PX, STRIDE
+from croplens.training.crops import Crop
+
+NAME = "centre-point"
+BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+OBJECT_PX = 26.0
+CROP_PX = 192
+BATCH = 12
+
+_WIDTH = 64
+_SUBCELLS = 4  # features are at twice the stride of the output
+_SMALLEST_PX = 5
+_SIGMA = 0.16  # of an object's extent
+
+
+def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    layer = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Network(nn.Module):
+    """Takes RGB from 0 to 255. Its output is described in `models.centre_points`."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        backbone = timm.create_model(BACKBONE)
+        self.conv_stem, self.bn1 = backbone.conv_stem, backbone.bn1
+        self.blocks = nn.Sequential(*backbone.blocks[:3], backbone.blocks[3][:4])
+        self.laterals = nn.ModuleList(_convolution(width, _WIDTH, 1) for width in (64, 96, 128))
+        self.fuse = _convolution(_WIDTH, _WIDTH, 3)
+        self.head = nn.Conv2d(_WIDTH, (CLASS_CHANNELS.start + classes) * _SUBCELLS, 1)
+        nn.init.normal_(self.head.weight, std=0.01)
+        assert self.head.bias is not None
+        nn.init.zeros_(self.head.bias)
+        nn.init.constant_(self.head.bias[:_SUBCELLS], -2.5)
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        # ImageNet's mean is not taken off: the first batch norm does that, and at no cost.
+        values, levels = self.blocks[0](self.bn1(self.conv_stem(rgb * (1 / 58)))), []
+        for stage, lateral in zip(list(self.blocks)[1:], self.laterals, strict=True):
+            values = stage(values)
+            levels.append(lateral(values))
+        features = levels.pop()
+        while levels:
+            features = levels.pop() + functional.interpolate(features, scale_factor=2.0)
+        return functional.pixel_shuffle(self.head(self.fuse(features)), 2)
+
+    def freeze_stem(self) -> None:
+        """Its filters are generic, and at full resolution their gradients cost a quarter more."""
+        self.conv_stem.requires_grad_(False)
+        self.bn1.requires_grad_(False)
+
+    def continue_from(
+        self, weights: dict[str, Tensor], old_classes: Sequence[str], classes: Sequence[str]
+    ) -> None:
+        """Take over another model's weights. Classes keep theirs by name; new ones start afresh."""
+        first = CLASS_CHANNELS.start
+        kept = [(channel, channel) for channel in range(first)]
+        kept += [
+            (first + new, first + old_classes.index(name))
+            for new, name in enumerate(classes)
+            if name in old_classes
+        ]
+        for name, fresh in self.head.state_dict(prefix="head.").items():
+            for new, old in kept:
+                fresh.split(_SUBCELLS)[new].copy_(weights[name].split(_SUBCELLS)[old])
+            weights = {**weights, name: fresh}
+        self.load_state_dict(weights)
+
+
+class Targets(NamedTuple):
+    """Maps with a value for each output cell."""
+
+    heat: np.ndarray
+    heat_weight: np.ndarray
+    reach: np.ndarray
+    """Pixels to the left, top, right and bottom of the object that owns the cell."""
+    box_weight: np.ndarray
+    classes: np.ndarray
+    class_weight: np.ndarray
+
+
+def targets(crop: Crop, classes: Sequence[str]) -> Targets:
+    """Each object is a Gaussian that peaks at 1. A cell belongs to the strongest one on it."""
+    side = len(crop.rgb)
+    known = crop.labelled[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE].astype(np.float32)
+    boxes = geometry.clipped(crop.boxes, side, side)
+    # A sliver at the crop's edge is neither an object nor background; a speck is background.
+    sliver = geometry.areas(boxes) < 0.3 * geometry.areas(crop.boxes)
+    for left, top, right, bottom in (boxes[sliver] // STRIDE).astype(int):
+        known[top : bottom + 1, left : right + 1] = 0
+    usable = ~sliver & (geometry.sizes(boxes) >= _SMALLEST_PX)
+    if not usable.any():
+        zeros = np.zeros_like(known)
+        return Targets(zeros, known, np.stack([zeros + 1] * 4), zeros, zeros.astype(int), zeros)
+    boxes = boxes[usable].astype(np.float32)
+    cells = (np.arange(side // STRIDE, dtype=np.float32) + 0.5) * STRIDE
+    sigma = np.maximum(geometry.extents(boxes) * _SIGMA, 0.55 * STRIDE)[..., None]
+    profiles = np.exp(-0.5 * ((cells - geometry.centres(boxes)[..., None]) / sigma) ** 2)
+    profiles /= profiles.max(axis=2, keepdims=True)
+    profiles[profiles < 1e-3] = 0
+    bumps = profiles[:, 1, :, None] * profiles[:, 0, None, :]
+    owner, heat = bumps.argmax(axis=0), bumps.max(axis=0)
+    left, top, right, bottom = boxes.T[:, owner]
+    x, y = cells[None, :], cells[:, None]
+    reach = np.stack([x - left, y - top, right - x, bottom - y])
+    mass = profiles.sum(axis=2).prod(axis=1)[owner]
+    share = np.where((heat > 0.2) & (reach.min(axis=0) > 0), heat / mass, 0) * known
+    # Small objects cover few cells, and would otherwise hardly count.
+    typical = 2 * np.pi * (_SIGMA * OBJECT_PX / STRIDE) ** 2
+    emphasis = np.where(heat > 0.05, np.sqrt(typical / mass), 1).astype(np.float32)
+    # A point's size is a guess.
+    trust = np.where(crop.is_point[usable], 0.15, 1).astype(np.float32)[owner]
+    indices = np.array([classes.index(label) for label in crop.labels[usable]])
+    return Targets(heat, known * emphasis, reach.clip(0.5), share * trust, indices[owner], share)
+
+
+def batch(crops: Sequence[Crop], classes: Sequence[str]) -> list[Tensor]:
+    pictures = torch.from_numpy(np.stack([crop.rgb for crop in crops])).permute(0, 3, 1, 2)
+    maps = zip(*(targets(crop, classes) for crop in crops), strict=True)
+    return [pictures, *(torch.from_numpy(np.stack(each)) for each in maps)]
+
+
+def loss(output: Tensor, wanted: Sequence[Tensor]) -> Tensor:
+    """Quality focal loss on the centres, IoU loss on the boxes, cross-entropy on the classes."""
+    heat, heat_weight, reach, box_weight, classes, class_weight = wanted
+    logits = output[:, 0]
+    miss = functional.binary_cross_entropy_with_logits(logits, heat, reduction="none")
+    centres = (miss * (logits.sigmoid() - heat).square() * heat_weight).sum()
+    owned = class_weight > 0
+    cells = output.permute(0, 2, 3, 1)[owned]
+    said, true = (
+        cells[:, BOX_CHANNELS].clamp(max=4).exp() * REACH_PX,
+        reach.permute(0, 2, 3, 1)[owned],
+    )
+
+    def area(sides: Tensor) -> Tensor:
+        return (sides[:, :2] + sides[:, 2:]).prod(dim=1)
+
+    shared = area(torch.minimum(said, true))
+    boxes = -(shared / (area(said) + area(true) - shared)).log() @ box_weight[owned]
+    naming = functional.cross_entropy(cells[:, CLASS_CHANNELS], classes[owned], reduction="none")
+    objects = class_weight.sum().clamp(min=4.0 * len(output))
+    return (centres + boxes + 0.5 * naming @ class_weight[owned]) / objects

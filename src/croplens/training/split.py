@@ -1,0 +1,100 @@
+"""Holding out validation data, by source image or by area, never by overlapping crops."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from croplens.core import boxes as geometry
+from croplens.labels.example import Example
+
+HELD_OUT = 0.15
+_ENOUGH_SOURCES = 8
+_MAX_HELD_SOURCES = 60
+_ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]+$")
+
+
+def _by_source(examples: Sequence[Example]) -> list[list[Example]]:
+    """Augmented copies of an image, and rasters that share ground, form one group."""
+    group = list(range(len(examples)))
+
+    def root(index: int) -> int:
+        while group[index] != index:
+            index = group[index]
+        return index
+
+    first: dict[str, int] = {}
+    footprints = np.full(len(examples), None)
+    for index, example in enumerate(examples):
+        path, place = Path(example.image.name), example.image.place
+        name = str(path.parent / _ROBOFLOW_COPY.sub("", path.stem))
+        group[index] = first.setdefault(name, index)
+        if place and place.on_earth:
+            inner = example.area.buffer(-2)
+            footprints[index] = shapely.transform(inner, place.to_lonlat)
+    for a, b in shapely.STRtree(footprints).query(footprints, predicate="intersects").T:
+        group[root(a)] = root(b)
+    groups = defaultdict(list)
+    for index, example in enumerate(examples):
+        groups[root(index)].append(example)
+    return list(groups.values())
+
+
+def _strip(example: Example, rng: np.random.Generator) -> shapely.Geometry:
+    """A strip at one end of the labelled ground with the held-out share of the objects."""
+    middles = geometry.centres(example.boxes[example.counted])
+    if len(middles) < 2:
+        return shapely.Polygon()
+    axis, far_end = int(np.ptp(middles, axis=0).argmax()), int(rng.integers(2))
+    bounds = [0.0, 0.0, example.image.width, example.image.height]
+    cut = np.quantile(middles[:, axis], 1 - HELD_OUT if far_end else HELD_OUT)
+    bounds[axis + (0 if far_end else 2)] = float(cut)
+    return shapely.box(*bounds)
+
+
+def _carried(strip: shapely.Geometry, source: Example, target: Example) -> shapely.Geometry:
+    """The same ground in another raster's pixels; nothing if either is not georeferenced."""
+    here, there = source.image.place, target.image.place
+    if source is target:
+        return strip
+    if not (here and there and here.on_earth and there.on_earth):
+        return shapely.Polygon()
+    return shapely.transform(strip, lambda points: there.from_lonlat(here.to_lonlat(points)))
+
+
+def _by_area(group: list[Example], rng: np.random.Generator) -> tuple[list[Example], list[Example]]:
+    if len(group) > 1 and not all(example.image.place for example in group):
+        return group, []  # copies may be flipped or turned, so no strip is safe
+    held_out = group[:: max(1, len(group) // _ENOUGH_SOURCES)]
+    strips = [(_strip(example, rng), example) for example in held_out]
+    training = []
+    for example in group:
+        held = shapely.union_all([_carried(strip, source, example) for strip, source in strips])
+        training.append(example.within(example.area.difference(held)))
+    return training, [example.within(strip) for strip, example in strips if not strip.is_empty]
+
+
+def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """Training and validation examples: whole sources if there are enough, else a strip of each."""
+    rng = np.random.default_rng(seed)
+    groups = _by_source(examples)
+    filled = [index for index, group in enumerate(groups) if any(e.count for e in group)]
+    training: list[Example] = []
+    validation: list[Example] = []
+    copies = any(len(group) > 1 and not group[0].image.place for group in groups)
+    if len(filled) < (2 if copies else _ENOUGH_SOURCES):
+        for kept, held in (_by_area(group, rng) for group in groups):
+            training += kept
+            validation += held
+        return training, validation
+    empty = sorted(set(range(len(groups))) - set(filled))
+    chosen: set[int] = set()
+    for indices, least in ((filled, 1), (empty, 0)):
+        count = min(max(least, round(HELD_OUT * len(indices))), _MAX_HELD_SOURCES)
+        chosen.update(rng.permutation(indices)[:count].tolist())
+    for index, group in enumerate(groups):
+        (validation if index in chosen else training).extend(group)
+    return training, validation
