@@ -1,0 +1,3 @@
+from croplens.cli import main
+
+main()

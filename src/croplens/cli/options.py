@@ -1,0 +1,43 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, or folders of them.")]
+Data = Annotated[
+    list[Path], Argument(metavar="DATA...", help="Labelled data: folders or label files.")
+]
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A model file, or 'trees' for the bundled model.")
+]
+Outputs = Annotated[
+    list[Path] | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Write .csv .xlsx .gpkg .geojson .shp .kml .png .jpg or .html. May be repeated.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
+Gsd = Annotated[
+    float | None, Option(metavar="CM", help="Centimetres a pixel, for images that do not say.")
+]
+Bands = Annotated[
+    str | None, Option(metavar="R,G,B", help="The red, green and blue bands, such as 3,2,1.")
+]
+Crs = Annotated[
+    str | None, Option(metavar="EPSG:N", help="The CRS, where a file lacks it or has it wrong.")
+]
+Threshold = Annotated[
+    float | None, Option(help="The lowest score to keep, in place of the model's own.")
+]
+Scale = Annotated[
+    float | None, Option(help="Resize images by this factor, in place of the one that is found.")
+]
+Images = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="The labelled raster or image folder, if not beside the labels."),
+]
