@@ -1,0 +1,56 @@
+"""What the benchmarks share: measured processes, the peers' environment and result tables."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent.absolute()
+
+
+def measured(command: Sequence[object], folder: Path) -> dict[str, Any]:
+    """Run a command whose output ends in JSON; add its whole time and its peak memory."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=out, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        out.seek(0), errors.seek(0)
+        if status:
+            sys.exit(f"{command} failed:\n{errors.read()}")
+        text = out.read()
+    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    answer = json.loads(text[text.rfind("\n{") + 1 :])
+    return {**answer, "process_seconds": seconds, "peak_mb": peak_mb}
+
+
+def median_run(command: Sequence[object], folder: Path, runs: int = 3) -> dict[str, Any]:
+    results = [measured(command, folder) for _ in range(runs)]
+    results.sort(key=lambda result: result.get("seconds", result["process_seconds"]))
+    return results[runs // 2]
+
+
+def peer_python(environment: Path) -> Path:
+    """The peers' interpreter; their environment is made on first use."""
+    python = environment.absolute() / "bin/python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        requirements = HERE / "peers-requirements.txt"
+        subprocess.run([python, "-m", "pip", "install", "-qr", requirements], check=True)
+    return python
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    def cell(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(cell, row)), "|")
+    print(flush=True)

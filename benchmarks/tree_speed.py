@@ -1,0 +1,134 @@
+"""From a GeoTIFF on disk to a GeoPackage, beside the peers: python benchmarks/tree_speed.py DATA
+
+The orchard is a patchwork of the two citrus test plots, flipped at random, at their own 12.8 cm.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import shapely
+from harness import HERE, measured, median_run, peer_python, print_table
+from rasterio.windows import Window
+
+import croplens
+from croplens.core import boxes as geometry
+from croplens.core.threads import ordered_map
+from croplens.imagery.image import open_image
+from croplens.labels.dataset import read_examples
+from croplens.labels.example import Example
+from croplens.models.scores import figures, match_model
+
+JOIN_PX = 24  # trees cut where two patches meet are not scored
+
+OURS = """
+import json, sys, time, numpy, croplens
+croplens.count_trees(numpy.full((1024, 1024, 3), 90, "uint8"), scale=1)
+started = time.perf_counter()
+result = croplens.count_trees(sys.argv[1])
+result.save(sys.argv[2])
+print(json.dumps({"seconds": time.perf_counter() - started, "count": result.summary["count"]}))
+"""
+
+
+def patchwork(plots: list[Example], path: Path, side: int, tiled: bool = True) -> Example:
+    height, width = (min(getattr(p.image, n) for p in plots) for n in ("height", "width"))
+    pictures = [plot.image.read(plot.image.extent(1))[:height, :width] for plot in plots]
+    rng, place = np.random.default_rng(0), plots[0].image.place
+    boxes, scored = [], []
+    layout = ("GTiff", side, side, 3, place.crs.to_wkt(), place.transform, "uint8")
+    options = {"compress": "deflate", "predictor": 2, "bigtiff": "yes", "num_threads": "all_cpus"}
+    with rasterio.open(path, "w", *layout, tiled=tiled, **options) as raster:
+        for y in range(0, side, height):
+            row = []
+            for x in range(0, side, width):
+                which, flip = rng.integers(len(plots)), rng.choice([1, -1])
+                row.append(pictures[which][:, ::flip])
+                own = plots[which].boxes
+                own = own[(geometry.centres(own) < (width, height)).all(axis=1)]
+                own = own if flip == 1 else own[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0) * 2
+                boxes.append(np.add(own, (x, y) * 2))
+                patch = shapely.box(x, y, min(x + width, side), min(y + height, side))
+                scored.append(patch.buffer(-JOIN_PX))
+            band = np.hstack(row)[: side - y, :side].transpose(2, 0, 1)
+            raster.write(band, window=Window(0, y, side, band.shape[1]))
+    shapes = geometry.polygons(np.vstack(boxes))
+    return Example(
+        open_image(path), shapes, np.full(len(shapes), "tree"), shapely.union_all(scored)
+    )
+
+
+def network_alone() -> float:
+    """Megapixels a second on all cores, with nothing to read, merge or write."""
+    engine, tile = croplens.load_model().engine, np.zeros((1280, 1280, 3), np.uint8)
+    list(ordered_map(engine.run, [tile] * 8))
+    started = time.perf_counter()
+    list(ordered_map(engine.run, [tile] * 60))
+    return 60 * tile.size / 3e6 / (time.perf_counter() - started)
+
+
+def beside_the_peers(plots: list[Example], folder: Path, peers: Path) -> None:
+    orchard, model = patchwork(plots, folder / "orchard.tif", 10_000), croplens.load_model()
+    ours = median_run([sys.executable, "-c", OURS, "orchard.tif", "ours.gpkg"], folder)
+    runs = {"CropLens": {**ours, "megapixels": 100.0}}
+    for name, title, repeats in (
+        ("yolo", "SAHI, YOLO26n on OpenVINO", 3),
+        ("deepforest", "DeepForest `predict_tile`", 1),
+    ):
+        command = [peers, HERE / "tree_peers.py", name, "orchard.tif", f"{name}.gpkg"]
+        runs[title] = median_run(command, folder, repeats)
+    rows = [
+        [
+            title,
+            run["megapixels"],
+            run["seconds"],
+            speed,
+            100 / ours["seconds"] / speed,
+            run["count"],
+        ]
+        for title, run in runs.items()
+        for speed in [run["megapixels"] / run["seconds"]]
+    ]
+    print_table(["Tool", "Megapixels", "Seconds", "MP/s", "CropLens is × as fast", "Found"], rows)
+    print(f"The network alone: {network_alone():.0f} MP/s")
+    print("On this raster:", figures([match_model(model, orchard)], model.card.threshold), "\n")
+
+
+def growth(plots: list[Example], folder: Path) -> None:
+    rows = []
+    for side, tiled in ((1000, True), (10_000, True), (10_000, False), (31_623, True)):
+        patchwork(plots, folder / "grown.tif", side, tiled)
+        command = [sys.executable, "-m", "croplens", "trees", "grown.tif", "--json"]
+        run = measured([*command, "-o", "grown.gpkg"], folder)
+        layout = "tiled" if tiled else "striped"
+        rows.append([side**2 / 1e6, layout, run["count"], run["process_seconds"], run["peak_mb"]])
+    print_table(["Megapixels", "Layout", "Trees", "Seconds, with start-up", "Peak MB"], rows)
+
+
+def formats(folder: Path) -> None:
+    result, rows = croplens.count_trees(folder / "orchard.tif"), []
+    for suffix in (".csv", ".gpkg", ".shp", ".geojson", ".kml", ".xlsx", ".jpg", ".png", ".html"):
+        started = time.perf_counter()
+        result.save(folder / f"saved{suffix}")
+        rows.append([suffix, time.perf_counter() - started])
+    print_table(["Format", "Seconds to save"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="their venv")
+    options = parser.parse_args()
+    plots = read_examples(options.data / "trees/citrus_colombia/test")
+    with tempfile.TemporaryDirectory() as scratch:
+        beside_the_peers(plots, Path(scratch), peer_python(options.peers))
+        formats(Path(scratch))
+        growth(plots, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
