@@ -38,7 +38,9 @@ class ArraySource:
     def __init__(self, array: np.ndarray, bands: Sequence[int] | None) -> None:
         self._rgb = as_rgb(array, bands)
         self.height, self.width = self._rgb.shape[:2]
-        self.overviews: list[int] = []
+
+    def overview_for(self, reduction: int) -> int:
+        return 1
 
     def decode(self, window: Window, overview: int) -> np.ndarray:
         return self._rgb[window.slices()]

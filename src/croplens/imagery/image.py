@@ -15,7 +15,7 @@ from pyproj.exceptions import CRSError
 from croplens.core.errors import ImageError, OptionError, require_positive
 from croplens.imagery.array import ArraySource
 from croplens.imagery.photo import PhotoSource
-from croplens.imagery.place import Place, apply
+from croplens.imagery.place import Place, apply, opencv_matrix
 from croplens.imagery.pyramid import MAX_REDUCTION, Pyramid
 from croplens.imagery.raster import RasterSource
 from croplens.imagery.source import Source, Window
@@ -23,6 +23,8 @@ from croplens.imagery.source import Source, Window
 RASTER_SUFFIXES = {".tif", ".tiff", ".vrt", ".jp2"}
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp", ".bmp"}
 IMAGE_SUFFIXES = RASTER_SUFFIXES | PHOTO_SUFFIXES
+MAX_ENLARGEMENT = 4
+"""Beyond this, enlarging shows a network nothing more."""
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,7 @@ class Image:
 
     def warp(self, transform: Affine, width: int, height: int) -> np.ndarray:
         """The picture of the given size that `transform` maps this image into."""
-        shrink = 1 / math.sqrt(abs(transform.determinant))
-        reduction = min(2 ** max(0, math.floor(math.log2(shrink) + 0.05)), MAX_REDUCTION)
+        reduction = _reduction(1 / math.sqrt(abs(transform.determinant)))
         to_level = Affine.scale(1 / reduction) @ ~transform
         x, y = round(to_level.c), round(to_level.f)
         if to_level.almost_equals(Affine.translation(x, y), 1e-7):
@@ -104,17 +105,35 @@ class Image:
         corners = apply(to_level, np.array([[0, 0], [width, 0], [0, height], [width, height]]))
         x, y = map(math.floor, corners.min(axis=0))
         right, bottom = map(math.ceil, corners.max(axis=0))
-        window = Window(x, y, right - x, bottom - y).grown(1)
-        # OpenCV puts whole coordinates at pixel centres; we put them at corners.
-        to_part = Affine.translation(-window.x - 0.5, -window.y - 0.5) @ to_level
-        matrix = np.reshape((to_part @ Affine.translation(0.5, 0.5))[:6], (2, 3))
+        level = Window(0, 0, self.width // reduction + 1, self.height // reduction + 1)
+        window = Window(x, y, right - x, bottom - y).grown(1).meeting(level)
+        if not window.width * window.height:
+            return np.zeros((height, width, 3), np.uint8)
+        matrix = opencv_matrix(Affine.translation(-window.x, -window.y) @ to_level)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         part = self._level(window, reduction)
         return cv2.warpAffine(part, matrix, (width, height), flags=flags)
 
+    def resized(self, width: int, height: int) -> np.ndarray:
+        """The whole image at this size, whatever its shape."""
+        reduction = _reduction(min(self.width / width, self.height / height))
+        level = Window(0, 0, math.ceil(self.width / reduction), math.ceil(self.height / reduction))
+        return resize(self._level(level, reduction), width, height)
+
     def _level(self, window: Window, reduction: int) -> np.ndarray:
         with _naming(self.name):
             return self.pyramid.read(window, reduction)
+
+
+def resize(rgb: np.ndarray, width: int, height: int) -> np.ndarray:
+    smaller = width * height < rgb.shape[0] * rgb.shape[1]
+    how = cv2.INTER_AREA if smaller else cv2.INTER_CUBIC
+    return cv2.resize(rgb, (width, height), interpolation=how)
+
+
+def _reduction(shrink: float) -> int:
+    """The pyramid level that is just fine enough."""
+    return min(2 ** max(0, math.floor(math.log2(shrink) + 0.05)), MAX_REDUCTION)
 
 
 @contextmanager
@@ -137,6 +156,8 @@ def _is_deep_colour(path: Path) -> bool:
 def _source(item: Path | np.ndarray, bands: Sequence[int] | None) -> Source:
     if isinstance(item, np.ndarray):
         return ArraySource(item, bands)
+    if any("\ud800" <= letter <= "\udfff" for letter in str(item)):
+        raise ImageError("its name is not valid Unicode; rename it")
     if item.is_dir():
         raise ImageError(f"the folder holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
     if not _is_deep_colour(item) and item.suffix.lower() in PHOTO_SUFFIXES:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,12 @@ Inputs = PathLike | np.ndarray | Iterable[PathLike | np.ndarray]
 
 OVERLAY_MARK = "Drawn by CropLens"
 """A comment in the header of the pictures that we write, so that they are not counted in turn."""
+
+
+class Item(NamedTuple):
+    source: Path | np.ndarray
+    within: Path
+    """Its path below the folder that was given, or its bare name."""
 
 
 def _is_overlay(path: Path) -> bool:
@@ -37,24 +44,29 @@ def _images_in(folder: Path) -> list[Path]:
     return [path for path in paths if path.resolve() not in parts]
 
 
-def list_inputs(inputs: Inputs) -> dict[str, Path | np.ndarray]:
+def list_inputs(inputs: Inputs) -> dict[str, Item]:
     """Files, the images in folders, and arrays, each once, under the name that tables give it.
 
     A path that does not exist is kept, and so is a folder without images: each fails when it is
     opened, and is reported then.
     """
     items = [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray) else list(inputs)
-    found: dict[str, Path | np.ndarray] = {}
+    found: dict[str, Item] = {}
     seen = set()
     for number, item in enumerate(items):
         if isinstance(item, np.ndarray):
-            found[f"array {number}"] = item
+            found[f"array {number}"] = Item(item, Path(f"array {number}"))
             continue
         given = Path(item)
         for path in (given.is_dir() and _images_in(given)) or [given]:
             if path.resolve() not in seen:
                 seen.add(path.resolve())
-                found[str(path)] = path
+                found[str(path)] = Item(
+                    path,
+                    path.relative_to(given)
+                    if path != given
+                    else Path(path.resolve().name or "root"),
+                )
     if not found:
         raise ImageError("no images were given")
     return found

@@ -26,7 +26,7 @@ pi_heif.register_heif_opener()
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Pillow.Image]:
+def opened(path: Path) -> Iterator[Pillow.Image]:
     try:
         # Pillow's own limit is below what phones now take, and is a setting of the process.
         with _limit_lock:
@@ -86,7 +86,7 @@ def _sidecar_place(path: Path) -> Place | None:
 class PhotoSource:
     def __init__(self, path: Path, bands: Sequence[int] | None) -> None:
         self._path, self._bands = path, bands
-        with _opened(path) as photo:
+        with opened(path) as photo:
             # The base method reads the header alone; PNG's own would decode every pixel.
             exif = Pillow.Image.getexif(photo)
             orientation = exif.get(ExifTags.Base.Orientation)
@@ -94,16 +94,23 @@ class PhotoSource:
             sideways = orientation in (5, 6, 7, 8) and photo.format != "TIFF"
             self.width, self.height = photo.size[::-1] if sideways else photo.size
             self.shot = _shot(photo, exif)
+            self._is_jpeg = photo.format in ("JPEG", "MPO")
         self.turned = orientation in range(2, 9)
         self.block = (self.width, self.height)
-        self.overviews: list[int] = []
         self.place = None if self.turned else _sidecar_place(path)
 
+    def overview_for(self, reduction: int) -> int:
+        """JPEG can be decoded at a half, a quarter or an eighth."""
+        return min(reduction, 8) if self._is_jpeg and min(self.block) >= 8 else 1
+
     def decode(self, window: Window, overview: int) -> np.ndarray:
-        with _opened(self._path) as photo:
+        """The window is always the whole photo, which is its only block."""
+        with opened(self._path) as photo:
+            if overview > 1:
+                photo.draft(None, (photo.width // overview, photo.height // overview))
             if self.turned:
                 ImageOps.exif_transpose(photo, in_place=True)
             if not photo.mode.startswith(("I", "F")):
                 mode = "RGBA" if photo.has_transparency_data else "RGB"
                 photo = photo if photo.mode == mode else photo.convert(mode)
-            return as_rgb(np.asarray(photo), self._bands)[window.slices()]
+            return as_rgb(np.asarray(photo), self._bands)

@@ -19,6 +19,12 @@ def apply(transform: Affine, points: np.ndarray) -> np.ndarray:
     return np.stack([a * x + b * y + c, d * x + e * y + f], axis=-1)
 
 
+def opencv_matrix(transform: Affine) -> np.ndarray:
+    """OpenCV puts whole coordinates at pixel centres; we put them at corners."""
+    shifted = Affine.translation(-0.5, -0.5) @ transform @ Affine.translation(0.5, 0.5)
+    return np.reshape(shifted[:6], (2, 3))
+
+
 def project(transformer: Transformer, points: np.ndarray, direction: str = "FORWARD") -> np.ndarray:
     x, y = points[..., 0], points[..., 1]
     return np.stack(transformer.transform(x, y, direction=direction), axis=-1)

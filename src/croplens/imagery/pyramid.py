@@ -11,8 +11,8 @@ import numpy as np
 from croplens.imagery.source import Source, Window
 
 MAX_REDUCTION = 32
-CACHE_BYTES = 256 * 2**20
-_CELL_PIXELS = 2**20
+CACHE_BYTES = 200 * 2**20  # holds a row of tiles of a gigapixel raster
+_CELL_WIDTH, _CELL_PIXELS = 1024, 2**19
 
 
 def _cell_side(wanted: int, block: int) -> int:
@@ -45,8 +45,10 @@ class Pyramid:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._cell_width = _cell_side(math.isqrt(_CELL_PIXELS), source.block[0])
+        self._cell_width = _cell_side(_CELL_WIDTH, source.block[0])
         self._cell_height = _cell_side(_CELL_PIXELS // self._cell_width, source.block[1])
+        if source.block == (source.width, source.height):  # a photo is one cell
+            self._cell_width, self._cell_height = source.block
         self._cells: OrderedDict[tuple[int, Window], Future[np.ndarray]] = OrderedDict()
         self._lock = threading.Lock()
         self.cached_bytes = 0
@@ -97,14 +99,11 @@ class Pyramid:
         return future
 
     def _make(self, cell: Window, reduction: int) -> np.ndarray:
-        # Overviews are often made by dropping pixels; averaging a finer one hides the aliasing.
-        usable = [factor for factor in self._source.overviews if reduction % (2 * factor) == 0]
-        if usable:
-            return _reduced(self._source.decode(cell, max(usable)), reduction // max(usable))
         for finer in (reduction >> shift for shift in range(1, reduction.bit_length())):
             if cached := self._cells.get((finer, cell)):
                 return _reduced(cached.result(), reduction // finer)
-        return _reduced(self._source.decode(cell, 1), reduction)
+        overview = self._source.overview_for(reduction)
+        return _reduced(self._source.decode(cell, overview), reduction // overview)
 
 
 def _cell_bytes(reduction: int, cell: Window) -> int:

@@ -109,7 +109,7 @@ class RasterSource:
             self._check_size()
             self._bands = check_bands(bands, dataset.count) if bands else _colour_bands(dataset)
             first = self._bands[0]
-            self.overviews: list[int] = dataset.overviews(first)
+            self._overviews: list[int] = dataset.overviews(first)
             self.place = read_place(dataset)
             self._dtype = np.dtype(dataset.dtypes[first - 1].replace("complex_int16", "complex64"))
             self._nodata = dataset.nodatavals[first - 1]
@@ -136,23 +136,20 @@ class RasterSource:
     def _read(
         self, dataset: DatasetReader, window: Window, overview: int
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Raw colour values with the bands last, and the flagged pixels if any can be."""
+        """Raw colour planes, and the flagged pixels if any can be."""
         shape = (math.ceil(window.height / overview), math.ceil(window.width / overview))
         bands, part = self._bands + self._alpha, GdalWindow(*window)
-        values = np.empty((*shape, len(bands)), self._dtype)
-        dataset.read(bands, window=part, out=values.transpose(2, 0, 1))
-        flags = []
-        if self._alpha:
-            flags.append(values[..., -1] == 0)
-            quick = len(bands) == 4 and self._dtype == np.uint8
-            values = cv2.cvtColor(values, cv2.COLOR_RGBA2RGB) if quick else values[..., :-1]
+        # GDAL is twice as fast at filling separate planes as at interleaving them.
+        planes = dataset.read(bands, window=part, out_shape=(len(bands), *shape))
+        colours = planes[: len(self._bands)]
+        flags = [planes[-1] == 0] if self._alpha else []
         if self._has_mask:
             flags.append(dataset.read_masks(bands[0], window=part, out_shape=shape) == 0)
         # 8-bit black or white is recognised later anyway, and a lone saturated pixel is data.
         plain = self._dtype == np.uint8 and self._palette is None and self._nodata in (0, 255)
         if self._nodata is not None and not plain:
-            flags.append(np.logical_and.reduce([b == self._nodata for b in values.T]).T)
-        return values, np.logical_or.reduce(flags) if flags else None
+            flags.append((colours == self._nodata).all(axis=0))
+        return colours, np.logical_or.reduce(flags) if flags else None
 
     @cached_property
     def _white(self) -> float:
@@ -163,22 +160,25 @@ class RasterSource:
                 for row, column in np.ndindex(across, across):
                     x, y = self.width * (column + 0.5) / across, self.height * (row + 0.5) / across
                     window = Window(int(x), int(y), 1, 1).grown(256 // across).meeting(whole)
-                    values, flagged = self._read(dataset, window, 1)
-                    sample.append(
-                        values[np.isfinite(values[..., 0]) if flagged is None else ~flagged]
-                    )
+                    planes, flagged = self._read(dataset, window, 1)
+                    kept = np.isfinite(planes[0]) if flagged is None else ~flagged
+                    sample.append(planes[:, kept].T)
                 if sum(part.size > 0 and part.max() > part.min() for part in sample) >= 8:
                     break
         return white_level(np.concatenate(sample))
 
+    def overview_for(self, reduction: int) -> int:
+        # Overviews are often made by dropping pixels; averaging a finer one hides the aliasing.
+        return max((n for n in self._overviews if reduction % (2 * n) == 0), default=1)
+
     def decode(self, window: Window, overview: int) -> np.ndarray:
         with opened(self._path) as dataset:
-            values, flagged = self._read(dataset, window, overview)
+            planes, flagged = self._read(dataset, window, overview)
         if self._palette is not None:
-            values = self._palette[values[..., 0]]
-        elif self._dtype != np.uint8:
-            values = to_8_bit(values, self._white)
-        rgb = values.repeat(3, axis=2) if values.shape[2] == 1 else np.ascontiguousarray(values)
+            rgb = self._palette[planes[0]]
+        else:
+            planes = planes if self._dtype == np.uint8 else to_8_bit(planes, self._white)
+            rgb = cv2.merge(list(planes) * (3 // len(planes)))
         if flagged is not None and flagged.any():
             rgb = cv2.bitwise_and(rgb, rgb, mask=(~flagged).view(np.uint8))
         return rgb

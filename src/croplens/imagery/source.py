@@ -54,10 +54,12 @@ class Source(Protocol):
     height: int
     block: tuple[int, int]
     """Width and height of the least that can be decoded alone."""
-    overviews: list[int]
-    """The factors by which stored, smaller copies are reduced."""
     place: Place | None
     shot: Shot | None
+
+    def overview_for(self, reduction: int) -> int:
+        """The greatest factor of `reduction` at which decoding directly is cheaper and as good."""
+        ...
 
     def decode(self, window: Window, overview: int) -> np.ndarray:
         """8-bit RGB from the given overview (1 is full size). Flagged nodata is black or white."""

@@ -2,24 +2,22 @@
 
 import json
 import logging
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from croplens.core.errors import LabelError
-from croplens.core.files import PathLike, files_under
+from croplens.core.files import files_under
 from croplens.imagery.image import IMAGE_SUFFIXES, Image, Overrides
-from croplens.labels import coco, labelme, layers, table, voc, yolo
+from croplens.labels import coco, labelme, layers, masks, table, voc, yolo
 from croplens.labels.example import Example, Sheet, assemble
 from croplens.labels.finder import ImageFinder
+from croplens.labels.splits import Data, to_score
 from croplens.labels.text import read_text, understanding
 
 log = logging.getLogger(__name__)
-
-Data = PathLike | Iterable[PathLike]
 
 # Where an image is labelled in two formats, the earlier one here is used.
 _SUFFIXES = (".csv", ".tsv", ".xml", ".json", ".txt", *layers.SUFFIXES)
@@ -27,7 +25,7 @@ _FORMATS = (
     "a CSV with the columns image_path, xmin, ymin, xmax, ymax and label (or x and y for points), "
     "Pascal VOC, YOLO, COCO, LabelMe, or a GIS layer over a raster"
 )
-_SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_OUTLINES = "images/ beside masks/, or outlines as LabelMe, COCO, YOLO or a GIS layer"
 
 
 def _read_json(path: Path, images: ImageFinder) -> list[Sheet] | None:
@@ -69,15 +67,24 @@ def _image_folder(data: Path) -> Path:
     return folder
 
 
-def _read_one(data: Path, images: Path | None, overrides: Overrides) -> list[Example]:
-    for path in filter(None, (data, images)):
-        if not path.exists():
-            raise LabelError(f"{path}: no such file or folder")
+def read_set(
+    data: Path,
+    images: Path | None = None,
+    overrides: Overrides | None = None,
+    outlines: bool = False,
+) -> list[Example]:
+    """Every example in a folder or label file. For `outlines`, masks are used if there are any."""
+    if images and not images.exists():
+        raise LabelError(f"{images}: no such file or folder")
     if data.suffix.lower() in IMAGE_SUFFIXES:
         raise LabelError(f"{data}: is an image; give its label file, or the folder with both")
     whole_set = data.is_dir() or data.suffix.lower() in (".yaml", ".yml")
     files = files_under(data if data.is_dir() else data.parent, _SUFFIXES) if whole_set else [data]
     finder = ImageFinder(images or _image_folder(data), overrides)
+    if outlines:
+        if data.is_dir() and (masked := masks.read(data, finder)):
+            return masked
+        files = [path for path in files if path.suffix.lower() not in (".csv", ".tsv", ".xml")]
     yolo_names = cache(yolo.class_names)
     found: dict[Image, dict[str, list[Sheet]]] = defaultdict(lambda: defaultdict(list))
     origins = defaultdict(list)
@@ -89,7 +96,9 @@ def _read_one(data: Path, images: Path | None, overrides: Overrides) -> list[Exa
             found[sheet.image][path.suffix.lower()].append(sheet)
             origins[sheet.image].append(path)
     if not found:
-        raise LabelError(f"{data}: holds no labels for any image; expected {_FORMATS}")
+        raise LabelError(
+            f"{data}: holds no labels for any image; expected {_OUTLINES if outlines else _FORMATS}"
+        )
     if whole_set and (unlabelled := len(finder.paths) - len(found)) > 0:
         log.warning("%s: %d of its images have no labels and are not used", data, unlabelled)
     examples = []
@@ -101,34 +110,8 @@ def _read_one(data: Path, images: Path | None, overrides: Overrides) -> list[Exa
     return sorted(examples, key=lambda example: example.image.name)
 
 
-def _split(example: Example, data: Path) -> str:
-    root = (data if data.is_dir() else data.parent).resolve()
-    path = Path(example.image.name).resolve()
-    folders = path.relative_to(root).parent.parts if path.is_relative_to(root) else ()
-    return next((_SPLITS[name.lower()] for name in folders if name.lower() in _SPLITS), "")
-
-
-def read_splits(
-    data: Data, images: PathLike | None = None, overrides: Overrides | None = None
-) -> list[dict[str, list[Example]]]:
-    """For each path in `data`, its examples under "train", "val", "test" or "", by subfolder."""
-    sets = []
-    for path in map(Path, [data] if isinstance(data, str | os.PathLike) else data):
-        splits = defaultdict(list)
-        for example in _read_one(path, Path(images) if images else None, overrides or Overrides()):
-            splits[_split(example, path)].append(example)
-        sets.append(dict(splits))
-    return sets
-
-
-def pick(sets: list[dict[str, list[Example]]], *preferred: str) -> list[Example]:
-    """From each set, the first of the `preferred` splits that it has."""
-    chosen = (next((splits[name] for name in preferred if name in splits), []) for splits in sets)
-    return [example for examples in chosen for example in examples]
-
-
 def read_examples(
-    data: Data, images: PathLike | None = None, overrides: Overrides | None = None
+    data: Data, images: Path | None = None, overrides: Overrides | None = None
 ) -> list[Example]:
-    """The examples to score on. Of a set with split folders, that is test, or else validation."""
-    return pick(read_splits(data, images, overrides), "test", "val", "", "train")
+    """The objects to score a detector on."""
+    return to_score(data, partial(read_set, images=images, overrides=overrides))

@@ -1,12 +1,13 @@
 """An image with what somebody marked on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import rasterio.features
 import shapely
 from shapely import Geometry
 
@@ -15,6 +16,7 @@ from croplens.core.errors import LabelError
 from croplens.imagery.image import Image
 
 DEFAULT_LABEL = "tree"
+BACKGROUND = "background"
 IGNORE = "ignore"
 """Ground under a shape with this label is neither learnt from nor scored."""
 CHECKED = "checked"
@@ -41,6 +43,12 @@ class Sheet(NamedTuple):
     """Whether the marks may cover only some of the image."""
 
 
+class Mask(NamedTuple):
+    read: Callable[[], np.ndarray]
+    """Gives each pixel's position in `names`."""
+    names: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Example:
     image: Image
@@ -50,7 +58,14 @@ class Example:
     """The ground on which every object is marked."""
     weight: float = 1.0
     """How much each of its objects counts in training and validation."""
+    doubt: float = 0.0
+    """From 0 to 1: how far training forgives a detector for finding more than is marked."""
     label_files: tuple[Path, ...] = ()
+    mask: Mask | None = None
+
+    @property
+    def path(self) -> Path:
+        return Path(self.image.name)
 
     @cached_property
     def is_point(self) -> np.ndarray:
@@ -98,13 +113,22 @@ def box_shape(corners: Sequence[float], where: str) -> Geometry:
     return shapely.box(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
 
 
+def mended(points: np.ndarray) -> Geometry:
+    """An outline, also one that crosses itself."""
+    return shapely.make_valid(shapely.Polygon(points), method="structure", keep_collapsed=False)
+
+
 def polygon_shape(points: np.ndarray, where: str) -> Geometry:
-    """An outline, mended if it crosses itself."""
-    if len(points) >= 3 and np.isfinite(points).all():
-        shape = shapely.make_valid(shapely.Polygon(points), method="structure")
-        if shape.area:
-            return shape
+    if len(points) >= 3 and np.isfinite(points).all() and (shape := mended(points)).area:
+        return shape
     raise LabelError(f"{where}: the outline has no area")
+
+
+def traced(mask: np.ndarray) -> Geometry:
+    """The outline of the pixels that are not zero."""
+    inside = np.ascontiguousarray(mask != 0)
+    pieces = rasterio.features.shapes(inside.view(np.uint8), inside)
+    return shapely.union_all([shapely.geometry.shape(piece) for piece, _ in pieces])
 
 
 def fitted(image: Image, marks: list[Mark], stated: Sequence[float], where: str) -> Sheet:

@@ -19,7 +19,7 @@ def _key(text: str) -> str:
 class ImageFinder:
     """The images in one folder, or a single image, each opened once."""
 
-    def __init__(self, root: Path, overrides: Overrides) -> None:
+    def __init__(self, root: Path, overrides: Overrides | None = None) -> None:
         self.root, self._overrides = root, overrides
         self._opened: dict[Path, Image] = {}
 
@@ -34,6 +34,11 @@ class ImageFinder:
             index[_key(path.stem)].append(path)
         return index
 
+    def without(self, paths: list[Path]) -> "ImageFinder":
+        finder = ImageFinder(self.root, self._overrides)
+        finder.paths = sorted(set(self.paths) - set(paths))
+        return finder
+
     def open(self, path: Path) -> Image:
         if path.resolve() not in self._opened:
             self._opened[path.resolve()] = open_image(path, self._overrides)
@@ -47,11 +52,14 @@ class ImageFinder:
         return self.named(labels.stem, labels, str(labels))
 
     def named(self, name: str, labels: Path, where: str) -> Image:
+        return self.open(self.locate(name, labels, where))
+
+    def locate(self, name: str, labels: Path, where: str) -> Path:
         """The image that `labels` calls `name`, which may be a path on another computer."""
         stated = PureWindowsPath(name)  # splits at both kinds of slash
         beside = labels.parent.joinpath(*stated.parts)
         if self.root.is_dir() and beside.suffix.lower() in IMAGE_SUFFIXES and beside.is_file():
-            return self.open(Path(os.path.normpath(beside)))
+            return Path(os.path.normpath(beside))
         stem = stated.stem if stated.suffix.lower() in IMAGE_SUFFIXES else stated.name
         candidates = self._by_stem.get(_key(stem))
         if not candidates:
@@ -70,4 +78,4 @@ class ImageFinder:
         best, *others = sorted(candidates, key=likeness, reverse=True)
         if others and likeness(others[0]) == likeness(best):
             raise LabelError(f"{where}: {name} could be {best} or {others[0]}")
-        return self.open(best)
+        return best

@@ -1,24 +1,39 @@
 """LabelMe: a JSON file for each image."""
 
+import base64
+import io
 import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
+from PIL import Image as Pillow
 
 from croplens.core.errors import LabelError
-from croplens.labels.example import DEFAULT_LABEL, Mark, Sheet, box_shape, fitted, polygon_shape
+from croplens.labels.example import (
+    DEFAULT_LABEL,
+    Mark,
+    Sheet,
+    box_shape,
+    fitted,
+    polygon_shape,
+    traced,
+)
 from croplens.labels.finder import ImageFinder
 from croplens.labels.text import understanding
 
 
-def _shape(kind: str, points: np.ndarray, where: str) -> shapely.Geometry:
+def _shape(item: dict[str, Any], where: str) -> shapely.Geometry:
+    kind, points = item.get("shape_type") or "polygon", np.array(item["points"], float)
+    if kind == "mask":  # a PNG of what is inside the box
+        mask = np.asarray(Pillow.open(io.BytesIO(base64.b64decode(item["mask"])), formats=["PNG"]))
+        return shapely.transform(traced(mask), lambda corners: corners + points[0].astype(int))
     if kind == "point":
         return shapely.Point(points[0])
     if kind == "circle":
         return shapely.Point(points[0]).buffer(math.dist(*points))
-    if kind in ("rectangle", "mask"):
+    if kind == "rectangle":
         return box_shape([*points.min(axis=0), *points.max(axis=0)], where)
     if kind in ("polygon", "rotation", "oriented_rectangle"):
         return polygon_shape(points, where)
@@ -30,8 +45,7 @@ def read(path: Path, content: dict[str, Any], images: ImageFinder) -> list[Sheet
     for number, item in enumerate(content["shapes"], 1):
         where = f"{path}, shape {number}"
         with understanding(where):
-            points = np.array(item["points"], float)
-            shape = _shape(item.get("shape_type") or "polygon", points, where)
+            shape = _shape(item, where)
             marks.append(Mark(str(item.get("label") or DEFAULT_LABEL).strip(), shape, where))
     name = path.stem if images.has_twin(path) else content["imagePath"]
     size = [float(content.get(side) or 0) for side in ("imageWidth", "imageHeight")]

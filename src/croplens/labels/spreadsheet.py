@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,8 @@ from typing import NamedTuple
 from croplens.core.errors import LabelError
 from croplens.labels.text import read_text
 
+IMAGE_COLUMNS = ("imagepath", "image", "filename", "file", "path", "photo")
+LABEL_COLUMNS = ("label", "class", "classname", "species")
 _HEADER_WITHIN_ROWS = 50
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,]\d{3})+")
 
@@ -20,6 +23,11 @@ class Row(NamedTuple):
     cells: dict[str, str]
     """By column name, in lower case and with only its letters and digits."""
     where: str
+
+    def first(self, names: Sequence[str]) -> str | None:
+        """The text in the first of these columns that exists, less a guard against formulas."""
+        texts = (self.cells[name] for name in names if name in self.cells)
+        return next((re.sub(r"^'(?=[=+\-@])", "", text) for text in texts), None)
 
 
 def _names(cells: list[str]) -> list[str]:
@@ -78,15 +86,15 @@ def _number(text: str, decimal: str, where: str) -> float:
     return value
 
 
+def _bare(number: str) -> str:
+    """Without full-width forms, or spaces and apostrophes that group thousands."""
+    plain = unicodedata.normalize("NFKC", number).replace("\N{MINUS SIGN}", "-")
+    return re.sub(r"[\s'\u2019]", "", plain)
+
+
 def read_numbers(rows: Sequence[Row], columns: Sequence[str]) -> list[list[float]]:
     """The values of these columns in each row; an empty list where all of them are blank."""
-    texts = [
-        [
-            re.sub(r"[\s'\u2019]", "", row.cells[name]).replace("\N{MINUS SIGN}", "-")
-            for name in columns
-        ]
-        for row in rows
-    ]
+    texts = [[_bare(row.cells[name]) for name in columns] for row in rows]
     placed = list(zip(texts, (row.where for row in rows), strict=True))
     decimal = _decimal_mark([(text, where) for line, where in placed for text in line])
     return [

@@ -1,6 +1,5 @@
 """DeepForest-style CSV: a row for each box or point, in pixels."""
 
-import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -10,20 +9,14 @@ from croplens.core.errors import LabelError
 from croplens.imagery.image import Image
 from croplens.labels.example import DEFAULT_LABEL, Mark, Sheet, box_shape
 from croplens.labels.finder import ImageFinder
-from croplens.labels.spreadsheet import Row, read_numbers, read_rows
+from croplens.labels.spreadsheet import IMAGE_COLUMNS, LABEL_COLUMNS, read_numbers, read_rows
 
 _BOX = ("xmin", "ymin", "xmax", "ymax")
 _POINT = ("x", "y")
-_IMAGE = ("imagepath", "image", "filename", "file", "path")
-_LABEL = ("label", "class", "classname", "species")
 
 
 def _is_header(names: list[str]) -> bool:
     return set(_BOX) <= set(names) or set(_POINT) <= set(names)
-
-
-def _first(row: Row, names: tuple[str, ...]) -> str | None:
-    return next((row.cells[name] for name in names if name in row.cells), None)
 
 
 def read(path: Path, images: ImageFinder) -> list[Sheet] | None:
@@ -40,7 +33,7 @@ def read(path: Path, images: ImageFinder) -> list[Sheet] | None:
     by_name: dict[str | None, Image] = {}
     marks: dict[Image, list[Mark]] = defaultdict(list)
     for row, values in zip(rows, read_numbers(rows, columns), strict=True):
-        name = _first(row, _IMAGE)
+        name = row.first(IMAGE_COLUMNS)
         if name == "":
             raise LabelError(f"{row.where}: names no image")
         if name not in by_name:
@@ -48,6 +41,6 @@ def read(path: Path, images: ImageFinder) -> list[Sheet] | None:
         found = marks[by_name[name]]
         if values and (any(values) or columns == _POINT):
             shape = box_shape(values, row.where) if columns == _BOX else shapely.Point(values)
-            label = re.sub(r"^'(?=[=+\-@])", "", _first(row, _LABEL) or DEFAULT_LABEL)
+            label = row.first(LABEL_COLUMNS) or DEFAULT_LABEL
             found.append(Mark(label, shape, row.where))
     return [Sheet(image, found) for image, found in marks.items()]

@@ -26,6 +26,8 @@ def class_names(folder: Path) -> dict[int, str]:
 def _names_in(path: Path) -> dict[int, str]:
     if path.suffix in (".txt", ".names"):
         return dict(enumerate(map(str.strip, read_text(path).strip().splitlines())))
+    if b"names" not in path.read_bytes():  # some other program's settings
+        return {}
     try:
         content = yaml.load(read_text(path), yaml.BaseLoader)  # a class may be called `no`
     except yaml.YAMLError as error:

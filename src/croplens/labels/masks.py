@@ -1,0 +1,91 @@
+"""Mask images: a picture for each image, whose pixels say the class."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+
+from croplens.core import boxes as geometry
+from croplens.core.errors import ImageError, LabelError
+from croplens.imagery import photo
+from croplens.labels.example import BACKGROUND, IGNORE, Example, Mask, fitted
+from croplens.labels.finder import ImageFinder
+from croplens.labels.yolo import class_names
+
+_FOLDERS = {"masks", "mask", "labels", "annotations", "segmentationclass"}
+_ENDING = re.compile(r"[_.-](mask|label)$", re.IGNORECASE)
+_MAX_CLASSES = 64
+
+
+def _is_mask(path: Path, root: Path) -> bool:
+    folders = {name.lower() for name in path.relative_to(root).parent.parts}
+    return bool(folders & _FOLDERS or _ENDING.search(path.stem))
+
+
+def _values(path: Path) -> np.ndarray:
+    """Grey levels or palette indices; a colour is 0x1RRGGBB."""
+    try:
+        with photo.opened(path) as picture:
+            lossy = picture.format == "JPEG"
+            values = np.asarray(picture.convert("L") if lossy else picture)
+    except ImageError as error:
+        raise LabelError(f"{path}: {error}") from error
+    if lossy or values.dtype == bool:
+        return np.where(values > 127 * lossy, 255, 0).astype(np.uint8)
+    if values.ndim == 2 or values.shape[2] < 3:
+        return np.atleast_3d(values)[..., 0]
+    red, green, blue = values[..., :3].astype(np.int32).transpose(2, 0, 1)
+    return np.where((red == green) & (red == blue), red, 1 << 24 | red << 16 | green << 8 | blue)
+
+
+@lru_cache(maxsize=256)
+def _positions(path: Path, values: tuple[int, ...]) -> np.ndarray:
+    return np.searchsorted(values, _values(path)).astype(np.uint8)
+
+
+def _names(values: Sequence[int], listed: dict[int, str]) -> tuple[str, ...]:
+    """255 is the one class of a black and white mask, and ignored ground among small indices."""
+    others = [value for value in values if value not in (0, 255)]
+
+    def name(value: int) -> str:
+        if value == 255 and all(other < _MAX_CLASSES for other in others):
+            return IGNORE if others else name(1)
+        if value >> 24:
+            return f"#{value & 0xFFFFFF:06x}"
+        return listed.get(value, f"class {value}") if value else BACKGROUND
+
+    return tuple(map(name, values))
+
+
+def read(root: Path, images: ImageFinder) -> list[Example]:
+    """An example's shapes are the boxes around its mask's patches, which give place and size."""
+    files = [path for path in ImageFinder(root).paths if _is_mask(path, root)]
+    images = images.without(files)
+    seen: set[int] = set()
+    patches = []
+    for path in files:
+        pixels = _values(path)
+        seen.update(np.unique(pixels).astype(int).tolist())
+        if len(seen) > _MAX_CLASSES:
+            raise LabelError(
+                f"{path}: has over {_MAX_CLASSES} values; a mask has one for each class"
+            )
+        stats = cv2.connectedComponentsWithStats((pixels != 0).view(np.uint8))[2][1:, :4]
+        patches.append((np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:]]), pixels.shape[::-1]))
+    values = tuple(sorted(seen))
+    names = _names(values, class_names(files[0].parent)) if files else ()
+    _positions.cache_clear()
+    examples = []
+    for path, (boxes, size) in zip(files, patches, strict=True):
+        image = images.named(_ENDING.sub("", path.stem), path.parent, str(path))
+        fitted(image, [], size, str(path))
+        shapes = geometry.polygons(boxes * image.width / size[0])
+        frame = shapely.box(0, 0, image.width, image.height)
+        mask = Mask(partial(_positions, path, values), names)
+        labels = np.full(len(shapes), "patch")
+        examples.append(Example(image, shapes, labels, frame, label_files=(path,), mask=mask))
+    return examples

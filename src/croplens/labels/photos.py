@@ -1,0 +1,82 @@
+"""Photos with one class each, from class folders or a table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from croplens.core.errors import LabelError
+from croplens.core.files import files_under
+from croplens.imagery.image import IMAGE_SUFFIXES
+from croplens.labels.finder import ImageFinder
+from croplens.labels.splits import SPLITS
+from croplens.labels.spreadsheet import IMAGE_COLUMNS, LABEL_COLUMNS, read_rows
+from croplens.labels.text import understanding
+
+UNKNOWN = "unknown"
+"""Photos with this label show what the model should decline to name."""
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    label: str
+    look: str = ""
+    """Tells apart photos of one class that look quite different, as in the lab and the field."""
+    group: str = ""
+    """Photos with the same group, such as one plant, are never split between train and val."""
+    table: Path | None = None
+
+
+def _is_header(names: list[str]) -> bool:
+    return all(set(names) & set(columns) for columns in (IMAGE_COLUMNS, LABEL_COLUMNS))
+
+
+def _from_table(path: Path, images: ImageFinder) -> list[Photo]:
+    photos: dict[Path, Photo] = {}
+    with understanding(str(path)):
+        rows = read_rows(path, _is_header) or []
+    for row in rows:
+        name, label = row.first(IMAGE_COLUMNS), row.first(LABEL_COLUMNS)
+        if not name or not label:
+            raise LabelError(f"{row.where}: needs both an image and a label")
+        found = images.locate(name, path, row.where)
+        photo = Photo(found, label, group=row.first(("group",)) or "", table=path)
+        if photos.setdefault(found, photo).label != label:
+            raise LabelError(f"{row.where}: {name} is already labelled {photos[found].label}")
+    return list(photos.values())
+
+
+def _class_folders(path: Path, root: Path) -> list[str]:
+    """The folders that say what a photo shows: those below its split's folder, if there are any."""
+    parts = [part for part in path.relative_to(root).parent.parts if part.lower() != "images"]
+    split = next((n for n, part in enumerate(parts) if part.lower() in SPLITS), len(parts))
+    return parts[split + 1 :] or parts[:split]
+
+
+def _from_folders(folder: Path) -> list[Photo]:
+    """A folder with photos and no subfolders is one class. Deeper folders are looks."""
+    photos = []
+    for path in files_under(folder, IMAGE_SUFFIXES):
+        label, *look = _class_folders(path, folder) or [""]
+        photos.append(Photo(path, label, "/".join(look)))
+    loose = [photo.path for photo in photos if not photo.label]
+    name = folder.resolve().name
+    if len(loose) == len(photos) and name.lower() not in (*SPLITS, "images"):
+        return [Photo(path, name) for path in loose]
+    if loose:
+        raise LabelError(f"{loose[0]}: is in no class folder; move it into one")
+    return photos
+
+
+def read_photos(data: Path, images: Path | None = None) -> list[Photo]:
+    """A folder is read by its tables if it has any, and otherwise by its subfolders."""
+    tables = files_under(data, (".csv", ".tsv")) if data.is_dir() else [data]
+    finder = ImageFinder(images or (data if data.is_dir() else data.parent))
+    photos = [photo for table in tables for photo in _from_table(table, finder)]
+    if not photos and data.is_dir():
+        photos = _from_folders(data)
+    if not photos:
+        raise LabelError(
+            f"{data}: holds no labelled photos; expected a folder of photos for each class, "
+            "or a CSV with the columns image and label"
+        )
+    return photos
