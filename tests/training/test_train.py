@@ -71,7 +71,9 @@ def test_a_model_file_holds_the_whole_network_and_agrees_with_torch(scene, taugh
         rgb = np.ascontiguousarray(scene.rgb[:height, :width])
         with torch.no_grad():
             expected = network(torch.from_numpy(rgb).permute(2, 0, 1)[None].float())[0].numpy()
-        assert np.abs(taught.engine.run(rgb) - expected).mean() < 0.03  # the CPU may use bfloat16
+        assert (
+            np.abs(taught.engine.run(rgb)[0] - expected).mean() < 0.03
+        )  # the CPU may use bfloat16
 
 
 def test_an_interrupted_run_resumes(farm, tmp_path):
@@ -123,7 +125,7 @@ def test_ignored_ground_teaches_nothing(scene, tmp_path):
 
 
 def test_targets_sit_on_the_crowns_however_a_crop_is_framed(farm):
-    sampler = CropSampler(read_examples(farm / "train"), 26, strength=0, seed=0)
+    sampler = CropSampler(read_examples(farm / "train"), [1.0], strength=0, seed=0)
     for _ in range(20):
         crop = sampler.draw(192)
         peaks = centre_point.targets(crop, ["green", "红"]).heat == 1

@@ -18,20 +18,31 @@ STRIDE = 4
 REACH_PX = 12.0
 BOX_CHANNELS = slice(1, 5)
 CLASS_CHANNELS = slice(5, None)
+_VOTE_POWER = 3  # of the score; keeps the cells at a small crown's edge from widening it
+
+
+def _boxes(maps: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Each peak's box, voted on by the cells around it so that it does not jump with the grid."""
+    down, across = np.indices((3, 3)).reshape(2, 9, 1) - 1
+    rows = (rows + down).clip(0, maps.shape[1] - 1)
+    columns = (columns + across).clip(0, maps.shape[2] - 1)
+    values = maps[: BOX_CHANNELS.stop, rows, columns].astype(float)
+    reach = np.exp(values[BOX_CHANNELS].clip(max=4)) * REACH_PX
+    reach[:2] *= -1
+    boxes = (np.stack([columns, rows, columns, rows]) + 0.5) * STRIDE + reach
+    votes = (1 + np.exp(-values[0].clip(-30))) ** -_VOTE_POWER
+    return ((boxes * votes).sum(axis=1) / votes.sum(axis=0)).T
 
 
 def detect(model: Model, rgb: np.ndarray, threshold: float) -> Detections:
     """The objects in one picture whose sides are multiples of `tiles.ALIGN`."""
-    maps = model.engine.run(rgb)
+    maps = model.engine.run(rgb)[0]
     cells = (rgb.shape[0] // STRIDE, rgb.shape[1] // STRIDE)
     if maps.shape != (CLASS_CHANNELS.start + len(model.card.classes), *cells):
         raise ModelError("the model's network does not fit its card")
     heat = maps[0]
     peaks = (heat >= math.log(threshold / (1 - threshold))) & (heat == cv2.dilate(heat, None))
     rows, columns = np.divmod(np.flatnonzero(peaks), heat.shape[1])
-    values = maps[:, rows, columns].T.astype(float)
-    middle = (np.column_stack([columns, rows, columns, rows]) + 0.5) * STRIDE
-    reach = np.exp(values[:, BOX_CHANNELS].clip(max=4)) * REACH_PX
-    scores = 1 / (1 + np.exp(-values[:, 0]))
-    classes = values[:, CLASS_CHANNELS].argmax(axis=1)
-    return Detections(middle + reach * [-1, -1, 1, 1], scores, classes).without_duplicates()
+    scores = 1 / (1 + np.exp(-heat[rows, columns].astype(float)))
+    classes = maps[CLASS_CHANNELS, rows, columns].argmax(axis=0)
+    return Detections(_boxes(maps, rows, columns), scores, classes).without_duplicates()

@@ -64,12 +64,13 @@ class Engine:
         }
         return self._core.compile_model(steps.build(), "CPU", settings)
 
-    def run(self, rgb: np.ndarray) -> np.ndarray:
+    def run(self, rgb: np.ndarray) -> list[np.ndarray]:
+        """Each of the network's outputs, with channels first."""
         try:
             request = self._idle.get_nowait()
         except Empty:
             with self._lock:
                 request = self._compiled.create_infer_request()
-        output = request.infer(rgb[np.newaxis], share_inputs=True)[0][0]
+        outputs = request.infer(rgb[np.newaxis], share_inputs=True).to_tuple()
         self._idle.put(request)
-        return output
+        return [output[0] for output in outputs]

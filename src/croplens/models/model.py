@@ -1,7 +1,7 @@
 """A model: one ONNX file whose metadata holds its card. Loading one runs no code."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,8 +9,9 @@ from croplens.core.errors import ModelError, OptionError
 from croplens.core.files import PathLike, replacing
 from croplens.models.card import METADATA_KEY, Card
 from croplens.models.engine import Engine
+from croplens.models.head import HEAD_KEY, Head
 
-BUNDLED = ("trees",)
+BUNDLED = {"trees": "detect", "leaves": "classify", "lesions": "segment"}
 MAX_BYTES = 2**31  # what ONNX can hold in one file
 
 
@@ -27,6 +28,11 @@ class Model:
         if card is None:
             raise ModelError("has no CropLens card; make a model with `croplens train`")
         return Model(Card.from_json(card), engine, onnx)
+
+    @cached_property
+    def head(self) -> Head:
+        """A classifier's last layer, which the file keeps beside its card."""
+        return Head.decode(self.engine.metadata(HEAD_KEY) or "")
 
     def with_threshold(self, threshold: float | None) -> "Model":
         """The same model for one run; None keeps its own threshold."""
@@ -46,8 +52,19 @@ def _bundled(name: str) -> Model:
     return Model.from_bytes((files("croplens.models") / "weights" / f"{name}.onnx").read_bytes())
 
 
-def load_model(model: PathLike | Model = "trees") -> Model:
-    """Open a model file, or the bundled model `"trees"`."""
+def load_model(model: PathLike | Model = "trees", task: str | None = None) -> Model:
+    """Open a model file, or a bundled model: "trees", "leaves" or "lesions".
+
+    With `task`, a model for any other task is refused.
+    """
+    loaded = _load(model)
+    if task and loaded.card.task != task:
+        name = "the model" if isinstance(model, Model) else model
+        raise ModelError(f"{name}: was trained to {loaded.card.task}; this needs one to {task}")
+    return loaded
+
+
+def _load(model: PathLike | Model) -> Model:
     if isinstance(model, Model):
         return model
     if model in BUNDLED:

@@ -7,13 +7,14 @@ confident detections of a familiar size tells how large the objects are.
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from croplens.core import boxes as geometry
 from croplens.core.detections import Detections
 from croplens.core.threads import ordered_map
-from croplens.imagery.image import Image
+from croplens.imagery.image import MAX_ENLARGEMENT, Image
 from croplens.imagery.source import Window
 from croplens.imagery.tiles import Tile, aligned
 from croplens.models.detector import detect_tile
@@ -21,9 +22,9 @@ from croplens.models.model import Model
 
 _WINDOW_PX = 320
 _CONFIDENT = 0.35
+_SURE = 0.65
 _ENOUGH_OBJECTS = 30
 _GRIDS = (3, 6)  # windows across and down; the finer grid is for sparse images
-_MAX_ENLARGEMENT = 4
 # These are relative to the model's own object size.
 _FAMILIAR = (0.45, 2.2)
 _COMFORTABLE = (0.78, 1.4)
@@ -32,13 +33,13 @@ _COMFORTABLE = (0.78, 1.4)
 def _snapped(scale: float, steps_an_octave: int) -> float:
     """Whole octaves need no interpolation, and steps make near-equal images agree exactly."""
     octaves = round(math.log2(scale) * steps_an_octave) / steps_an_octave
-    return min(2.0**octaves, _MAX_ENLARGEMENT)
+    return min(2.0**octaves, MAX_ENLARGEMENT)
 
 
 def _ladder(image: Image, expected: float | None) -> list[float]:
     """From fine to coarse, so that each rung reuses the pixels decoded for the one before."""
     top, count = (2 * _snapped(expected, 1), 4) if expected else (2.0, 7)
-    rungs = [min(top, _MAX_ENLARGEMENT) / 2**step for step in range(count)]
+    rungs = [min(top, MAX_ENLARGEMENT) / 2**step for step in range(count)]
     return [rungs[0], *(r for r in rungs[1:] if max(image.width, image.height) * r >= 96)]
 
 
@@ -56,8 +57,14 @@ def _windows(extent: Window, grid: int) -> Iterator[Tile]:
             yield Tile(window.meeting(extent), window)
 
 
-def _look(model: Model, image: Image, scale: float, grid: int) -> tuple[float, np.ndarray]:
-    """The evidence for a rung, and the sizes of the objects seen there in the image's pixels."""
+class _Rung(NamedTuple):
+    evidence: float
+    sizes: np.ndarray
+    """Of the objects seen, in the image's own pixels."""
+    convincing: bool
+
+
+def _look(model: Model, image: Image, scale: float, grid: int) -> _Rung:
     look = partial(detect_tile, model, image, scale, threshold=_CONFIDENT)
     results = list(ordered_map(look, _windows(image.extent(scale), grid)))
     found = Detections.joined([found for found, _ in results])
@@ -67,17 +74,30 @@ def _look(model: Model, image: Image, scale: float, grid: int) -> tuple[float, n
     # By length on the ground: by count, clumps of leaves would win; by area, one big shadow would.
     length = ((found.scores - _CONFIDENT) ** 2 * sizes / scale)[familiar].sum()
     ground = sum(pixels for _, pixels in results) / scale**2
-    return (length / ground if ground else 0.0), sizes / scale
+    sure = np.count_nonzero(familiar & (found.scores > _SURE))
+    convincing = sure >= max(_ENOUGH_OBJECTS, len(found) / 2)
+    return _Rung(length / ground if ground else 0.0, sizes / scale, bool(convincing))
+
+
+def _best_rung(model: Model, image: Image, ladder: list[float], grid: int) -> _Rung:
+    """Coarse rungs cost the most decoding, so the climb ends once a convincing one is passed."""
+    best = _look(model, image, ladder[0], grid)
+    for scale in ladder[1:]:
+        rung = _look(model, image, scale, grid)
+        if rung.evidence > best.evidence:
+            best = rung
+        elif best.convincing:
+            break
+    return best
 
 
 def object_size_px(model: Model, image: Image, expected: float | None) -> float | None:
     """The median size of the objects in the image's own pixels; None if none were seen."""
     for grid in _GRIDS:
-        looks = [_look(model, image, scale, grid) for scale in _ladder(image, expected)]
-        evidence, sizes = max(looks, key=lambda look: look[0])
-        if evidence and len(sizes) >= _ENOUGH_OBJECTS:
+        best = _best_rung(model, image, _ladder(image, expected), grid)
+        if best.evidence and len(best.sizes) >= _ENOUGH_OBJECTS:
             break
-    return float(np.median(sizes)) if evidence else None
+    return float(np.median(best.sizes)) if best.evidence else None
 
 
 def choose_scale(model: Model, image: Image) -> float:

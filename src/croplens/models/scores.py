@@ -103,10 +103,10 @@ class Curve:
     def average_precision(self) -> float | None:
         """The area under the precision envelope, at every recall."""
         envelope = np.maximum.accumulate((self._hits[1:] / self._found[1:])[::-1])[::-1]
-        return _ratio(float(np.diff(self._hits) @ envelope), self.truth)
+        return ratio(float(np.diff(self._hits) @ envelope), self.truth)
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def ratio(part: float, whole: float) -> float | None:
     return round(float(part / whole), 4) if whole else None
 
 
@@ -126,10 +126,10 @@ def figures(matches: Sequence[Matches], threshold: float) -> dict[str, Any]:
     return {
         "labelled": int(curve.truth),
         "count": int(found),
-        "count_error_percent": _ratio(100 * (found - curve.truth), curve.truth),
-        "precision": _ratio(hits, found),
-        "recall": _ratio(hits, curve.truth),
-        "f1": _ratio(2 * hits, found + curve.truth),
+        "count_error_percent": ratio(100 * (found - curve.truth), curve.truth),
+        "precision": ratio(hits, found),
+        "recall": ratio(hits, curve.truth),
+        "f1": ratio(2 * hits, found + curve.truth),
         "ap": curve.average_precision(),
     }
 
@@ -143,7 +143,7 @@ def summarise(
         named = np.concatenate(
             [(m.said == m.hit)[(m.hit != "") & (m.scores >= threshold)] for m in matches]
         )
-        summary["label_accuracy"] = _ratio(named.sum(), len(named))
+        summary["label_accuracy"] = ratio(named.sum(), len(named))
         summary["classes"] = {
             name: figures([m.of_class(name) for m in matches], threshold) for name in classes
         }

@@ -6,11 +6,11 @@ import numpy as np
 _GREY = np.array([0.299, 0.587, 0.114])
 
 
-def _colour(rgb: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+def _colour(rgb: np.ndarray, rng: np.random.Generator, strength: float, keep: bool) -> np.ndarray:
     """Hue, saturation, white balance, exposure, haze and gamma."""
     spread = rng.normal(0, strength, 8).clip(-2, 2)
-    turn = cv2.Rodrigues(np.full(3, 0.18 * spread[0] / np.sqrt(3)))[0]
-    saturation = 0.0 if rng.random() < 0.04 * strength else np.exp(0.3 * spread[1])
+    turn = cv2.Rodrigues(np.full(3, (0.07 if keep else 0.18) * spread[0] / np.sqrt(3)))[0]
+    saturation = 0.0 if rng.random() < 0.04 * strength and not keep else np.exp(0.3 * spread[1])
     mix = saturation * np.eye(3) + (1 - saturation) * _GREY
     gains = np.exp(0.22 * spread[2] + 0.06 * spread[3:6])
     haze = 0.1 * spread[6]
@@ -45,9 +45,14 @@ def _jpeg(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.imdecode(packed, cv2.IMREAD_COLOR)
 
 
-def vary(rgb: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
-    """A varied copy. `strength` runs from 0, no change, to 1."""
-    rgb = _colour(rgb, rng, strength * rng.uniform(0.3, 1.2))
+def vary(
+    rgb: np.ndarray, rng: np.random.Generator, strength: float, keep_colour: bool = False
+) -> np.ndarray:
+    """A varied copy. `strength` runs from 0, no change, to 1.
+
+    With `keep_colour`, hues hardly move: green turning yellow would be a symptom.
+    """
+    rgb = _colour(rgb, rng, strength * rng.uniform(0.3, 1.2), keep_colour)
     for change, chance in ((_shadow, 0.2), (_focus, 0.3), (_noise, 0.12), (_jpeg, 0.12)):
         if rng.random() < chance * strength:
             rgb = change(rgb, rng)

@@ -29,6 +29,9 @@ class Crop:
     is_point: np.ndarray
     labelled: np.ndarray
     """The pixels whose content is known."""
+    example: Example
+    transform: Affine
+    """From the example's pixels to the crop's."""
 
 
 def object_sizes_px(examples: Sequence[Example]) -> np.ndarray:
@@ -72,16 +75,25 @@ class _Ground:
 
 
 class CropSampler:
-    """Draws square crops in which objects are about `object_px` large."""
+    """Draws square crops, each example's at about its own one of `scales`.
+
+    The share `far_zooms` of them is far off that scale, so that a detector gives honest answers
+    when an image's scale is searched for.
+    """
 
     def __init__(
-        self, examples: Sequence[Example], object_px: float, strength: float, seed: int
+        self,
+        examples: Sequence[Example],
+        scales: np.ndarray,
+        strength: float,
+        seed: int,
+        far_zooms: float = 0.1,
     ) -> None:
-        examples = [example for example in examples if example.area.area]
-        scales = object_px / object_sizes_px(examples)
-        self._grounds = [_Ground(e, scale) for e, scale in zip(examples, scales, strict=True)]
-        chances = np.array([e.weight * (e.count + EMPTY_COUNTS_AS) for e in examples])
+        pairs = [(e, scale) for e, scale in zip(examples, scales, strict=True) if e.area.area]
+        self._grounds = [_Ground(*pair) for pair in pairs]
+        chances = np.array([e.weight * (e.count + EMPTY_COUNTS_AS) for e, _ in pairs])
         self._chances = chances / chances.sum()
+        self._far_zooms = far_zooms
         self._in_memory: dict[_Ground, None] = {}
         self._strength = strength
         self._rng = np.random.default_rng(seed)
@@ -100,8 +112,7 @@ class CropSampler:
         return ground
 
     def _zoom(self) -> float:
-        """Now and then far off, so that the search for an image's scale gets honest answers."""
-        if self._rng.random() < 0.1 * self._strength:
+        if self._rng.random() < self._far_zooms * self._strength:
             return 2 ** self._rng.uniform(-1.8, 2.2)
         return 2 ** (self._rng.triangular(-1, 0, 1) * (0.5 + 0.4 * self._strength))
 
@@ -135,4 +146,12 @@ class CropSampler:
         boxes = _turned(example.boxes, transform)
         seen = geometry.areas(geometry.clipped(boxes, side, side)) > 0
         labelled = ground.labelled(transform, side) | ~valid
-        return Crop(rgb, boxes[seen], example.labels[seen], example.is_point[seen], labelled)
+        return Crop(
+            rgb,
+            boxes[seen],
+            example.labels[seen],
+            example.is_point[seen],
+            labelled,
+            example,
+            transform,
+        )

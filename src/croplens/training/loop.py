@@ -4,6 +4,7 @@ import logging
 import math
 import pickle
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,8 @@ from torch import Tensor, nn
 
 from croplens.core.errors import TrainingError
 from croplens.core.files import replacing
-from croplens.core.progress import Progress
-from croplens.training.budget import Budget
 from croplens.training.device import best_device, fast_precision
+from croplens.training.plan import Plan
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ _WARM_UP = 0.04
 
 Batches = Callable[[], Sequence[Tensor]]
 """Gives a new batch on each call: the pictures, then whatever the loss needs."""
+Loss = Callable[[Tensor, Sequence[Tensor]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,15 @@ class Run:
 
 
 def _optimiser(network: nn.Module) -> torch.optim.Optimizer:
-    groups = [
-        {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": 0.05},
-        {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+    """A network with a `pace` method says by it how fast each named parameter should learn."""
+    pace, groups = getattr(network, "pace", lambda name: 1.0), defaultdict(list)
+    for name, parameter in network.named_parameters():
+        groups[pace(name), 0.05 * (parameter.ndim > 1)].append(parameter)
+    settings = [
+        {"params": parameters, "pace": speed, "weight_decay": decay}
+        for (speed, decay), parameters in groups.items()
     ]
-    return torch.optim.AdamW(groups, fused=True)
+    return torch.optim.AdamW(settings, fused=True)
 
 
 def _schedule(share: float) -> float:
@@ -85,20 +90,20 @@ def _schedule(share: float) -> float:
 def fit(
     network: nn.Module,
     batches_from: Callable[[int], Batches],
-    loss: Callable[[Tensor, Sequence[Tensor]], Tensor],
+    loss: Loss,
+    plan: Plan,
     *,
     learning_rate: float,
-    budget: Budget,
     reserve_seconds: float,
-    checkpoint: Checkpoint | None,
-    progress: Progress,
+    fingerprint: str,
 ) -> int:
     """Train in place, leave the network on the CPU, and return the number of steps taken.
 
     `batches_from` is told the step at which this run starts, so that a resumed run does not see
     the same batches again. `reserve_seconds` of the budget are left for the work that follows.
     """
-    device = best_device()
+    device, budget, progress = best_device(), plan.budget, plan.progress
+    checkpoint = Checkpoint(plan.checkpoint, fingerprint) if plan.checkpoint else None
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     run = Run(network, _optimiser(network))
     if checkpoint:
@@ -109,7 +114,7 @@ def fit(
     try:
         while run.share_done < 1:
             for group in run.optimiser.param_groups:
-                group["lr"] = learning_rate * _schedule(run.share_done)
+                group["lr"] = learning_rate * group["pace"] * _schedule(run.share_done)
             pictures, *wanted = (part.to(device) for part in next_batch())
             with fast_precision(network, device):
                 output = network(pictures.float())

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,30 +17,39 @@ _MAX_HELD_SOURCES = 60
 _ROBOFLOW_COPY = re.compile(r"\.rf\.[0-9a-f]+$")
 
 
-def _by_source(examples: Sequence[Example]) -> list[list[Example]]:
-    """Augmented copies of an image, and rasters that share ground, form one group."""
-    group = list(range(len(examples)))
+def connected(count: int, pairs: Iterable[Sequence[int]]) -> list[list[int]]:
+    """The numbers below `count`, in the groups that `pairs` join them into."""
+    parent = list(range(count))
 
     def root(index: int) -> int:
-        while group[index] != index:
-            index = group[index]
+        while parent[index] != index:
+            parent[index] = parent[parent[index]]
+            index = parent[index]
         return index
 
+    for a, b in pairs:
+        parent[root(a)] = root(b)
+    groups = defaultdict(list)
+    for index in range(count):
+        groups[root(index)].append(index)
+    return list(groups.values())
+
+
+def source_name(path: Path) -> str:
+    """The same for an image and the augmented copies that Roboflow exports."""
+    return str(path.parent / _ROBOFLOW_COPY.sub("", path.stem))
+
+
+def _by_source(examples: Sequence[Example]) -> list[list[Example]]:
+    """Augmented copies of an image, and rasters that share ground, form one group."""
     first: dict[str, int] = {}
+    pairs = [[i, first.setdefault(source_name(e.path), i)] for i, e in enumerate(examples)]
     footprints = np.full(len(examples), None)
     for index, example in enumerate(examples):
-        path, place = Path(example.image.name), example.image.place
-        name = str(path.parent / _ROBOFLOW_COPY.sub("", path.stem))
-        group[index] = first.setdefault(name, index)
-        if place and place.on_earth:
-            inner = example.area.buffer(-2)
-            footprints[index] = shapely.transform(inner, place.to_lonlat)
-    for a, b in shapely.STRtree(footprints).query(footprints, predicate="intersects").T:
-        group[root(a)] = root(b)
-    groups = defaultdict(list)
-    for index, example in enumerate(examples):
-        groups[root(index)].append(example)
-    return list(groups.values())
+        if (place := example.image.place) and place.on_earth:
+            footprints[index] = shapely.transform(example.area.buffer(-2), place.to_lonlat)
+    pairs += shapely.STRtree(footprints).query(footprints, predicate="intersects").T.tolist()
+    return [[examples[index] for index in group] for group in connected(len(examples), pairs)]
 
 
 def _strip(example: Example, rng: np.random.Generator) -> shapely.Geometry:

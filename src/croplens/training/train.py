@@ -1,48 +1,74 @@
-"""The entry to training. Torch loads only once the options and the data have proved sound."""
+"""The entry to training. Torch loads only for a recipe that needs it, once the data is read."""
 
-import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from croplens.core.errors import OptionError, TrainingError
 from croplens.core.files import PathLike, check_writable
 from croplens.core.progress import Progress, silent
 from croplens.imagery.image import Overrides
-from croplens.labels.dataset import Data, pick, read_examples, read_splits
-from croplens.labels.example import Example
-from croplens.models.card import TASKS, TrainingSet
-from croplens.models.model import Model, load_model
+from croplens.labels.splits import Data, paths_of, pick, read_splits, to_score
+from croplens.labels.tasks import reader
+from croplens.models.card import TrainingSet
+from croplens.models.model import BUNDLED, Model, load_model
 from croplens.training.budget import Budget
+from croplens.training.plan import Plan
 from croplens.training.split import hold_out
 
-RECIPES = ("centre-point",)
+# For each task its recipes, the default first, as the module and the function that train by them.
+RECIPES = {
+    "classify": {
+        "frozen": ("classification", "train_frozen"),
+        "fine-tune": ("fine_tuning", "train_fine_tuned"),
+    },
+    "detect": {"centre-point": ("detection", "train_detector")},
+    "segment": {"mask": ("segmentation", "train_segmenter")},
+}
+_USUAL_START = {"classify": "imagenet", "detect": "trees", "segment": "lesions"}
 
 
-def _starting_point(start: PathLike | Model) -> Model | Path | str:
+def _recipe(task: str, name: str | None) -> tuple[str, str]:
+    if task not in RECIPES:
+        raise OptionError(f"there is no task {task!r}; choose from: {', '.join(RECIPES)}")
+    recipes = RECIPES[task]
+    name = name or next(iter(recipes))
+    if name not in recipes:
+        raise OptionError(f"{task} has no recipe {name!r}; choose from: {', '.join(recipes)}")
+    if name != "frozen" and not all(map(find_spec, ("torch", "timm"))):
+        raise TrainingError(f"{name} needs the train extra: in the clone, pip install '.[train]'")
+    return recipes[name]
+
+
+def _starting_point(start: PathLike | Model, task: str) -> Model | Path | str:
     if start in ("imagenet", "scratch"):
         return str(start)
-    if not isinstance(start, Model) and start != "trees" and Path(start).is_dir():
+    if not isinstance(start, Model) and start not in BUNDLED and Path(start).is_dir():
         return Path(start)
-    return load_model(start)
+    return load_model(start, task)
 
 
 def _divide(
-    sets: list[dict[str, list[Example]]], given: list[Example] | None, seed: int
-) -> tuple[list[Example], list[Example]]:
-    """Training and validation examples. A `test` subfolder goes into neither."""
-    if given is not None:
-        held = {Path(example.image.name).resolve() for example in given}
-        training = pick(sets, "train", "")
-        if shared := [e.image.name for e in training if Path(e.image.name).resolve() in held]:
-            raise TrainingError(f"{shared[0]} is in both the training and the validation data")
-        return training, given
-    training, validation = [], []
-    for splits in sets:
-        kept, held_out = pick([splits], "train", ""), splits.get("val")
-        if not held_out:
-            kept, held_out = hold_out(kept, seed)
+    data: Data, val: Data | None, read: Callable[[Path], list], split: Callable[[list], tuple]
+) -> tuple[list, list]:
+    """Training and validation items. A `test` subfolder goes into neither."""
+    training, validation = [], [] if val is None else to_score(val, read)
+    for splits in read_splits(data, read):
+        kept, held_out = pick(splits, "train", ""), []
+        if val is None:
+            kept, held_out = (kept, splits["val"]) if "val" in splits else split(kept)
         training += kept
         validation += held_out
+    if not training:
+        raise TrainingError("all the data is in test or validation folders")
+    if val is not None:
+        held = {item.path.resolve() for item in validation}
+        if shared := [item.path for item in training if item.path.resolve() in held]:
+            raise TrainingError(f"{shared[0]} is in both the training and the validation data")
     return training, validation
 
 
@@ -54,7 +80,7 @@ def train(
     recipe: str | None = None,
     minutes: float | None = None,
     steps: int | None = None,
-    start: PathLike | Model = "trees",
+    start: PathLike | Model | None = None,
     val: Data | None = None,
     seed: int = 0,
     images: PathLike | None = None,
@@ -62,39 +88,37 @@ def train(
     gsd: float | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Train a model on labelled `data`, and save it as `output` if that is given.
+    """Train a model to "classify", "detect" or "segment", and save it as `output` if given.
 
     `start` is a model, `"imagenet"`, a folder with the backbone's weights, or `"scratch"`.
     `minutes` bounds the whole call. If a call with an `output` is interrupted, the same call
     goes on from where it stopped. The held-out scores are in the model's `card.validation`.
     """
     budget = Budget(minutes, steps)
-    for name, value, known in (("task", task, TASKS), ("recipe", recipe or RECIPES[0], RECIPES)):
-        if value not in known:
-            raise OptionError(f"there is no {name} {value!r}; choose from: {', '.join(known)}")
+    module, function = _recipe(task, recipe)
     if not 0 <= seed < 2**32:
         raise OptionError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed}")
-    if not all(map(find_spec, ("torch", "timm", "onnx"))):
-        raise TrainingError("training needs the train extra: in the clone, pip install '.[train]'")
-    checkpoint = None
     if output is not None:
         if Path(output).suffix.lower() != ".onnx":
             raise OptionError(f"{output}: the name of a model file must end in .onnx")
         check_writable(Path(output))
-        checkpoint = Path(f"{output}.checkpoint")
-    origin, overrides = _starting_point(start), Overrides.parse(bands, gsd)
-    paths = [Path(p) for p in ([data] if isinstance(data, str | os.PathLike) else data)]
+    origin, paths = _starting_point(start or _USUAL_START[task], task), paths_of(data)
     progress("Reading labels", 0)
-    given = None if val is None else read_examples(val, images, overrides)
-    training, validation = _divide(read_splits(paths, images, overrides), given, seed)
-
-    from croplens.training.detection import Plan, train_detector
-
+    # A classifier makes its own folds, once it has seen which photos are near-duplicates.
+    split: Any = (
+        (lambda photos: (photos, [])) if task == "classify" else partial(hold_out, seed=seed)
+    )
+    training, validation = _divide(
+        paths, val, reader(task, images, Overrides.parse(bands, gsd)), split
+    )
     # A model may be passed on, so it holds no more of a path than says what the data was.
     sets = [TrainingSet("/".join(path.resolve().parts[-2:])) for path in paths]
-    plan = Plan(training, validation, sets, origin, budget, seed)
-    model = train_detector(plan, checkpoint, progress)
-    if output is not None and checkpoint:
+    plan = Plan(training, validation, sets, origin, budget, seed, progress=progress)
+    if output is not None:
+        plan = replace(plan, checkpoint=Path(f"{output}.checkpoint"))
+    model: Model = getattr(import_module(f"croplens.training.{module}"), function)(plan)
+    if output is not None:
         model.save(output)
-        checkpoint.unlink()
+    if plan.checkpoint:
+        plan.checkpoint.unlink(missing_ok=True)
     return model

@@ -1,83 +1,36 @@
-"""The default detector: a cut-down MobileNetV4 that marks each object's centre and extent."""
+"""The default detector: the shared pyramid, marking each object's centre and extent."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import timm
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from croplens.core import boxes as geometry
 from croplens.models.centre_points import BOX_CHANNELS, CLASS_CHANNELS, REACH_PX, STRIDE
 from croplens.training.crops import Crop
+from croplens.training.recipes.pyramid import SUBCELLS, WIDTH, PyramidNetwork
 
 NAME = "centre-point"
-BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 OBJECT_PX = 26.0
 CROP_PX = 192
 BATCH = 12
 
-_WIDTH = 64
-_SUBCELLS = 4  # features are at twice the stride of the output
 _SMALLEST_PX = 5
 _SIGMA = 0.16  # of an object's extent
 
 
-def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
-    layer = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-class Network(nn.Module):
-    """Takes RGB from 0 to 255. Its output is described in `models.centre_points`."""
+class Network(PyramidNetwork):
+    """Its output is described in `models.centre_points`."""
 
     def __init__(self, classes: int) -> None:
-        super().__init__()
-        backbone = timm.create_model(BACKBONE)
-        self.conv_stem, self.bn1 = backbone.conv_stem, backbone.bn1
-        self.blocks = nn.Sequential(*backbone.blocks[:3], backbone.blocks[3][:4])
-        self.laterals = nn.ModuleList(_convolution(width, _WIDTH, 1) for width in (64, 96, 128))
-        self.fuse = _convolution(_WIDTH, _WIDTH, 3)
-        self.head = nn.Conv2d(_WIDTH, (CLASS_CHANNELS.start + classes) * _SUBCELLS, 1)
-        nn.init.normal_(self.head.weight, std=0.01)
-        assert self.head.bias is not None
-        nn.init.zeros_(self.head.bias)
-        nn.init.constant_(self.head.bias[:_SUBCELLS], -2.5)
+        super().__init__(WIDTH, CLASS_CHANNELS.start, classes)
+        self.head.state_dict()["bias"][:SUBCELLS] = -2.5  # most cells are background
 
     def forward(self, rgb: Tensor) -> Tensor:
-        # ImageNet's mean is not taken off: the first batch norm does that, and at no cost.
-        values, levels = self.blocks[0](self.bn1(self.conv_stem(rgb * (1 / 58)))), []
-        for stage, lateral in zip(list(self.blocks)[1:], self.laterals, strict=True):
-            values = stage(values)
-            levels.append(lateral(values))
-        features = levels.pop()
-        while levels:
-            features = levels.pop() + functional.interpolate(features, scale_factor=2.0)
-        return functional.pixel_shuffle(self.head(self.fuse(features)), 2)
-
-    def freeze_stem(self) -> None:
-        """Its filters are generic, and at full resolution their gradients cost a quarter more."""
-        self.conv_stem.requires_grad_(False)
-        self.bn1.requires_grad_(False)
-
-    def continue_from(
-        self, weights: dict[str, Tensor], old_classes: Sequence[str], classes: Sequence[str]
-    ) -> None:
-        """Take over another model's weights. Classes keep theirs by name; new ones start afresh."""
-        first = CLASS_CHANNELS.start
-        kept = [(channel, channel) for channel in range(first)]
-        kept += [
-            (first + new, first + old_classes.index(name))
-            for new, name in enumerate(classes)
-            if name in old_classes
-        ]
-        for name, fresh in self.head.state_dict(prefix="head.").items():
-            for new, old in kept:
-                fresh.split(_SUBCELLS)[new].copy_(weights[name].split(_SUBCELLS)[old])
-            weights = {**weights, name: fresh}
-        self.load_state_dict(weights)
+        return self.answer(self.features(rgb)[1])
 
 
 class Targets(NamedTuple):
@@ -130,15 +83,17 @@ def targets(crop: Crop, classes: Sequence[str]) -> Targets:
 def batch(crops: Sequence[Crop], classes: Sequence[str]) -> list[Tensor]:
     pictures = torch.from_numpy(np.stack([crop.rgb for crop in crops])).permute(0, 3, 1, 2)
     maps = zip(*(targets(crop, classes) for crop in crops), strict=True)
-    return [pictures, *(torch.from_numpy(np.stack(each)) for each in maps)]
+    doubts = torch.tensor([crop.example.doubt for crop in crops])[:, None, None]
+    return [pictures, doubts, *(torch.from_numpy(np.stack(each)) for each in maps)]
 
 
 def loss(output: Tensor, wanted: Sequence[Tensor]) -> Tensor:
     """Quality focal loss on the centres, IoU loss on the boxes, cross-entropy on the classes."""
-    heat, heat_weight, reach, box_weight, classes, class_weight = wanted
+    doubts, heat, heat_weight, reach, box_weight, classes, class_weight = wanted
     logits = output[:, 0]
     miss = functional.binary_cross_entropy_with_logits(logits, heat, reduction="none")
-    centres = (miss * (logits.sigmoid() - heat).square() * heat_weight).sum()
+    excess = logits.sigmoid() - heat
+    centres = (miss * excess.square() * heat_weight * (1 - doubts * (excess > 0))).sum()
     owned = class_weight > 0
     cells = output.permute(0, 2, 3, 1)[owned]
     said, true = (

@@ -1,0 +1,78 @@
+"""A name for a whole photo."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from croplens.core.errors import ModelError
+from croplens.imagery.image import Image
+from croplens.labels.photos import UNKNOWN
+from croplens.models.head import DECLINE
+from croplens.models.model import Model
+
+ARCHITECTURE = "convnext-prototypes"
+SIDE_PX = 224
+
+
+class Naming(NamedTuple):
+    label: str
+    """The best guess, or `unknown` if the confidence is below the model's threshold."""
+    best_guess: str
+    confidence: float
+
+
+def pool(maps: list[np.ndarray]) -> np.ndarray:
+    """Each map's means and, for all but the last, its maxima, which keep small spots in view."""
+    flat = [each.reshape(len(each), -1) for each in maps]
+    parts = [part for each in flat for part in (each.mean(axis=1), each.max(axis=1))]
+    return np.concatenate(parts[:-1])
+
+
+def _maps(model: Model, image: Image) -> list[np.ndarray]:
+    return model.engine.run(image.resized(SIDE_PX, SIDE_PX))
+
+
+def _compare(model: Model, maps: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    head, features = model.head, pool(maps)
+    if features.shape != head.space.centre.shape or head.owners.max() >= len(model.card.classes):
+        raise ModelError("the model's network does not fit its card")
+    return head.compare(features)
+
+
+def name_photo(model: Model, image: Image, among: Collection[str] | None = None) -> Naming:
+    """Choose among all the model's classes, or only among those given."""
+    classes, owners = model.card.classes, model.head.owners
+    logits, likeness = _compare(model, _maps(model, image))
+    if among is not None:
+        logits[[owner != DECLINE and classes[owner] not in among for owner in owners]] = -np.inf
+    best, confidence = model.head.verdict(logits, likeness)
+    guess = classes[owners[best]]
+    return Naming(
+        guess if confidence >= model.card.threshold else UNKNOWN, guess, round(confidence, 4)
+    )
+
+
+def evidence(model: Model, image: Image, name: str) -> np.ndarray:
+    """How much each part of the photo speaks for `name` against the runner-up, from 0 to 1.
+
+    The head is linear in the pooled maps, so this is the decision's own sum, cell by cell.
+    """
+    head, maps = model.head, _maps(model, image)
+    logits, _ = _compare(model, maps)
+    own = head.owners == model.card.classes.index(name)
+    best, rival = (np.where(chosen, logits, -np.inf).argmax() for chosen in (own, ~own))
+    weights = head.contrast(int(best), int(rival))
+    side, heat = maps[0].shape[1], np.zeros(maps[0].shape[1:], np.float32)
+    for each in maps:
+        flat, count = each.reshape(len(each), -1), len(each)
+        cells = weights[:count] @ flat / flat.shape[1]
+        if each is not maps[-1]:
+            peaks = weights[count : 2 * count] * (flat.max(axis=1) - np.median(flat, axis=1))
+            cells += np.bincount(flat.argmax(axis=1), peaks, flat.shape[1])
+        weights = weights[2 * count :]
+        heat += cv2.resize(cells.reshape(each.shape[1:]), (side, side)) * flat.shape[1] / side**2
+    heat = cv2.GaussianBlur(heat, (0, 0), 1)
+    heat = (heat - np.median(heat)).clip(0)
+    return heat / max(heat.max(), 1e-9)

@@ -1,0 +1,130 @@
+"""Training a classifier: from labelled photos to a calibrated model."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from croplens.core.errors import TrainingError
+from croplens.labels.photos import UNKNOWN, Photo
+from croplens.models import name_scores
+from croplens.models.card import Card
+from croplens.models.classifier import ARCHITECTURE, SIDE_PX, Naming
+from croplens.models.head import DECLINE, HEAD_KEY, Head
+from croplens.models.model import Model, load_model
+from croplens.training.features import Seen, View, look_at
+from croplens.training.folds import assign_folds
+from croplens.training.packing import INT8_WEIGHTS, packed
+from croplens.training.plan import Plan, backbone_set
+from croplens.training.recipes import frozen
+from croplens.training.views import random_view
+
+BACKBONE = "convnext_tiny.fb_in22k"
+IMAGENET = backbone_set("ImageNet-22k", BACKBONE)
+CARD = Card("classify", ARCHITECTURE, (UNKNOWN,), frame_px=SIDE_PX, precision=INT8_WEIGHTS)
+HEAD_SECONDS = 8.0
+"""A generous estimate for fitting the heads, and starting and ending the process."""
+NOT_HELD_OUT = -1
+_WANTED_VIEWS = 600  # in all; few photos get more views each
+_MAX_VIEWS = 8
+
+
+def plain_view(photo: Photo, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return random_view(rgb, SIDE_PX, rng, 0.4)
+
+
+def view_count(photos: int) -> int:
+    return min(math.ceil(_WANTED_VIEWS / photos), _MAX_VIEWS)
+
+
+def class_names(photos: list[Photo], base: Model | None) -> list[str]:
+    old = list(base.card.classes) if base else []
+    classes = old + sorted({photo.label for photo in photos} - {*old, UNKNOWN})
+    if len(classes) < 2 - any(photo.label == UNKNOWN for photo in photos):
+        raise TrainingError(
+            f"found readable photos of {len(classes)} class; give a folder for each of two or "
+            "more, or add to a model's classes with --from"
+        )
+    return classes
+
+
+def folds_of(seen: Seen, plan: Plan[Photo]) -> np.ndarray:
+    """Given validation photos are the only fold. Otherwise every photo is in one."""
+    if plan.validation:
+        given = set(plan.validation)
+        return np.array([0 if photo in given else NOT_HELD_OUT for photo in seen.photos])
+    return assign_folds(seen.photos, seen.thumbnails, seen.features[:, 0], plan.seed)
+
+
+def _features(seen: Seen, classes: list[str]) -> frozen.Features:
+    keys = [(photo.label, photo.look) for photo in seen.photos]
+    looks = {key: number for number, key in enumerate(sorted(set(keys)))}
+    owners = [classes.index(label) if label in classes else DECLINE for label, _ in looks]
+    families = np.unique([look.split("/")[0] for _, look in looks], return_inverse=True)[1]
+    return frozen.Features(
+        seen.features, np.array([looks[k] for k in keys]), np.array(owners), families
+    )
+
+
+def _scores(
+    head: Head, logits: np.ndarray, likeness: np.ndarray, truths: list[str], classes: list[str]
+) -> dict[str, Any]:
+    namings = []
+    for best, confidence in map(head.verdict, logits, likeness):
+        guess = classes[head.owners[best]]
+        namings.append(
+            Naming(guess if confidence >= CARD.threshold else UNKNOWN, guess, confidence)
+        )
+    return name_scores.summarise(truths, namings, classes)
+
+
+def with_head(
+    backbone: Model, seen: Seen, folds: np.ndarray, plan: Plan[Photo], base: Model | None
+) -> Model:
+    """Fit a head. Each fold is scored, and calibrated on, by a head that did not see it."""
+    given = set(plan.validation)
+    learnable = np.array([photo not in given for photo in seen.photos], bool)
+    classes = class_names([p for p in seen.photos if p not in given], base)
+    features, old = _features(seen, classes), base.head if base else None
+    held, compared = [], []
+    for fold in np.unique(folds[folds != NOT_HELD_OUT]):
+        plan.progress("Validating", float(fold / (folds.max() + 1)))
+        if (folds != fold).any():
+            head = frozen.fit_head(features.of(folds != fold), old)
+            held += np.flatnonzero(folds == fold).tolist()
+            compared.append(head.compare(features.values[folds == fold]))
+    if not held:
+        raise TrainingError("too few different photos to learn from some and validate on others")
+    logits, likeness = (np.concatenate(each) for each in zip(*compared, strict=True))
+    head = frozen.fit_head(features.of(learnable), old)
+    head = frozen.calibrated(head, logits, likeness, features.owners[features.looks[held]], old)
+    truths = [seen.photos[index].label for index in held]
+    scores = _scores(head, logits[:, 0], likeness[:, 0], truths, classes)
+    card = replace(
+        CARD,
+        classes=tuple(classes),
+        validation={**scores, "unreadable": seen.unreadable},
+        training_sets=plan.all_sets(IMAGENET),
+    )
+    return packed(backbone.onnx, card, {HEAD_KEY: head.encode()})
+
+
+def train_frozen(
+    plan: Plan[Photo],
+    view: View = plain_view,
+    views: int | None = None,
+    backbone: Model | None = None,
+) -> Model:
+    """A start that is a model keeps its classes, and gains those of the photos."""
+    base = plan.start if isinstance(plan.start, Model) else None
+    if not base and plan.start != "imagenet":
+        raise TrainingError("the frozen recipe starts from a model or from imagenet")
+    photos = [*plan.training, *plan.validation]
+    class_names(list(plan.training), base)
+    # The bundled leaf model's backbone is ImageNet's, unchanged.
+    backbone = backbone or base or load_model("leaves")
+    reserve = HEAD_SECONDS if plan.budget.minutes else -math.inf
+    seen = look_at(backbone, photos, plan, view, views or view_count(len(photos)), reserve)
+    class_names(seen.photos, base)
+    return with_head(backbone, seen, folds_of(seen, plan), plan, base)

@@ -1,0 +1,50 @@
+"""What to train on, from what, and for how long."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from croplens.core.progress import Progress, silent
+from croplens.models.card import TrainingSet
+from croplens.models.model import Model
+from croplens.training.budget import Budget
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Plan(Generic[Item]):
+    training: Sequence[Item]
+    validation: Sequence[Item]
+    sets: Sequence[TrainingSet]
+    start: Model | Path | str
+    """A model, a folder with the backbone's weights, "imagenet" or "scratch"."""
+    budget: Budget
+    seed: int = 0
+    strength: float = 0.5
+    """Of the augmentation, from 0 to 1. Short runs on one farm do better with less."""
+    checkpoint: Path | None = None
+    progress: Progress = silent
+
+    def fingerprint(self, content: Iterable[bytes]) -> str:
+        """Tells this run from one with another start, seed or `content`."""
+        start = self.start.onnx if isinstance(self.start, Model) else str(self.start).encode()
+        digest = hashlib.sha256(start + str(self.seed).encode())
+        for part in content:
+            digest.update(part)
+        return digest.hexdigest()
+
+    def all_sets(self, backbone: TrainingSet) -> tuple[TrainingSet, ...]:
+        """All the data that will have gone into the model."""
+        if isinstance(self.start, Model):
+            inherited = self.start.card.training_sets
+        else:
+            inherited = () if self.start == "scratch" else (backbone,)
+        return tuple(dict.fromkeys((*inherited, *self.sets)))
+
+
+def backbone_set(data: str, timm_name: str) -> TrainingSet:
+    where = f"https://huggingface.co/timm/{timm_name}"
+    return TrainingSet(f"{data}, through the backbone's weights", "Apache-2.0 (the weights)", where)
