@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from croplens.core.errors import CropLensError as CropLensError
     from croplens.jobs.demo import demo as demo
     from croplens.jobs.evaluation import evaluate as evaluate
+    from croplens.jobs.leaves import diagnose_leaves as diagnose_leaves
+    from croplens.jobs.predict import predict as predict
     from croplens.jobs.trees import count_trees as count_trees
-    from croplens.jobs.trees import predict as predict
     from croplens.models.model import load_model as load_model
     from croplens.outputs.result import Result as Result
     from croplens.training.train import train as train
@@ -21,9 +22,10 @@ _HOMES = {
     "Result": "outputs.result",
     "count_trees": "jobs.trees",
     "demo": "jobs.demo",
+    "diagnose_leaves": "jobs.leaves",
     "evaluate": "jobs.evaluation",
     "load_model": "models.model",
-    "predict": "jobs.trees",
+    "predict": "jobs.predict",
     "train": "training.train",
 }
 __all__ = list(_HOMES)

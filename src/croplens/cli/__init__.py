@@ -5,17 +5,18 @@ from typing import Annotated
 import typer
 
 import croplens
-from croplens.cli import console, demo, evaluate, info, train, trees
+from croplens.cli import console, demo, evaluate, info, leaves, train, trees
 from croplens.core.errors import CropLensError
 
 app = typer.Typer(
-    help="Count and place orchard trees in drone imagery, offline.",
+    help="Count orchard trees in drone imagery and diagnose leaf photos, offline.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 app.command()(trees.trees)
+app.command()(leaves.leaves)
 app.command()(demo.demo)
 app.command()(train.train)
 app.command()(trees.predict)

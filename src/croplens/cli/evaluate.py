@@ -16,7 +16,12 @@ def evaluate(
     data: options.Data,
     outputs: Annotated[
         list[Path] | None,
-        Option("-o", "--output", metavar="FILE", help="Write .csv .xlsx or .html."),
+        Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="Write .csv .xlsx or .html; .png or .jpg for the worst mistakes.",
+        ),
     ] = None,
     iou: Annotated[float, Option(help="The overlap at which a box counts as found.")] = 0.4,
     threshold: options.Threshold = None,

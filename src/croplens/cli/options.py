@@ -10,7 +10,7 @@ Data = Annotated[
     list[Path], Argument(metavar="DATA...", help="Labelled data: folders or label files.")
 ]
 Model = Annotated[
-    str, Argument(metavar="MODEL", help="A model file, or 'trees' for the bundled model.")
+    str, Argument(metavar="MODEL", help="A model file, or a bundled one: trees, leaves or lesions.")
 ]
 Outputs = Annotated[
     list[Path] | None,
@@ -36,6 +36,9 @@ Threshold = Annotated[
 ]
 Scale = Annotated[
     float | None, Option(help="Resize images by this factor, in place of the one that is found.")
+]
+Masks = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Write each image's class indices there, as PNG.")
 ]
 Images = Annotated[
     Path | None,

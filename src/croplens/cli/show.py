@@ -1,9 +1,11 @@
 """Running a job and showing its result."""
 
 import json
+import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import typer
 
@@ -14,29 +16,46 @@ from croplens.core.progress import Progress
 from croplens.outputs.wording import figure, heading
 
 _MAX_ROWS = 20
+_MAX_ADVICE = 3
 
 
-def print_table(rows: Sequence[dict[str, Any]]) -> None:
+def print_table(rows: Sequence[dict[str, Any]], most: int = _MAX_ROWS) -> None:
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Table
 
-    first, *others = map(heading, rows[0])
-    columns = [Column(first, overflow="fold"), *(Column(name, justify="right") for name in others)]
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows[:_MAX_ROWS]:
+    if not rows:
+        return
+    table = Table(box=None, pad_edge=False)
+    for name in rows[0]:
+        is_text = any(isinstance(row[name], str) for row in rows[:most])
+        align: Literal["left", "right"] = "left" if is_text else "right"
+        table.add_column(heading(name), justify=align, overflow="fold", no_wrap=name == "label")
+    for row in rows[:most]:
         table.add_row(*map(figure, row.values()))
-    Console(markup=False, highlight=False, emoji=False).print(table)
-    if len(rows) > _MAX_ROWS:
-        print(f"and {len(rows) - _MAX_ROWS} more")
+    width = None if sys.stdout.isatty() else 1000  # a file or a pipe has no edge to wrap at
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
+    if len(rows) > most:
+        print(f"and {len(rows) - most} more")
     print()
 
 
 def print_figures(figures: dict[str, Any], by_label: dict[str, dict[str, Any]]) -> None:
     if len(by_label) > 1:
-        print_table([{"label": name, **scores} for name, scores in by_label.items()])
+        print_table([{"label": name, **scores} for name, scores in by_label.items()], len(by_label))
     for name, value in figures.items():
         if value is not None:
             print(f"{heading(name)}: {figure(value)}")
+
+
+def _confusions(confusion: dict[str, dict[str, int]]) -> list[dict[str, Any]]:
+    """The matrix's cells off the diagonal, the largest first: a terminal has no room for all."""
+    cells = [
+        {"truth": truth, "guess": said, "photos": count}
+        for truth, counts in confusion.items()
+        for said, count in counts.items()
+        if count and said != truth
+    ]
+    return sorted(cells, key=lambda cell: cell["photos"], reverse=True)
 
 
 def print_json(summary: dict[str, Any]) -> None:
@@ -58,14 +77,14 @@ def run_job(
     as_json: bool,
     outputs: Sequence[Path] | None = None,
     sources: Iterable[Path] = (),
-    has_boxes: bool = True,
+    has_places: bool = True,
 ) -> None:
     """Check the outputs, run, save and show. An output that fails does not stop the others."""
     from croplens.outputs.result import check_output
 
     outputs, sources = outputs or [], list(sources)
     for path in outputs:
-        check_output(path, sources, has_boxes)
+        check_output(path, sources, has_places)
     with progress_bar() as progress:
         result = job(progress)
     findings = result.findings
@@ -76,7 +95,14 @@ def run_job(
         print_json(result.summary)
     else:
         print_table(findings.by_image)
+        if len(findings.by_image) > 1 and (diseases := findings.tables.get("by_disease")):
+            print_table(diseases)
+        print_table(_confusions(findings.confusion))
         print_figures(findings.headlines, findings.by_label)
+        for each in findings.advice[:_MAX_ADVICE]:
+            print(
+                "", textwrap.fill(each["advice"], 90), *filter(None, [each["search_url"]]), sep="\n"
+            )
     if saved and not any(saved):
         raise typer.Exit(2)
     if result.failures or not all(saved):

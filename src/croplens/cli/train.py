@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import croplens
 from croplens.cli import options
@@ -12,22 +12,24 @@ from croplens.cli.show import print_figures, print_json
 
 
 def train(
-    task: Annotated[str, Argument(metavar="TASK", help="detect")],
+    task: Annotated[str, Argument(metavar="TASK", help="classify, detect or segment")],
     data: options.Data,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="A .onnx file.")],
-    recipe: Annotated[str | None, Option(metavar="NAME", help="centre-point")] = None,
+    recipe: Annotated[
+        str | None, Option(metavar="NAME", help="For classify: frozen (the default) or fine-tune.")
+    ] = None,
     minutes: Annotated[
         float | None, Option(help="The time for the whole command; 3 if not given.")
     ] = None,
     steps: Annotated[int | None, Option(help="Train for this many steps instead.")] = None,
     start: Annotated[
-        str,
+        str | None,
         Option(
             "--from",
             metavar="MODEL",
             help="A model to go on from, 'imagenet', a folder of backbone weights, or 'scratch'.",
         ),
-    ] = "trees",
+    ] = None,
     val: Annotated[
         Path | None, Option(metavar="DATA", help="Validate on this, not on a held-out part.")
     ] = None,
@@ -51,3 +53,5 @@ def train(
         print("On the validation data:\n")
         by_label = scores.pop("classes", {})
         print_figures(scores, by_label)
+    if card.validation.get("unreadable"):
+        raise Exit(1)

@@ -32,6 +32,7 @@ def predict(
     model: options.Model,
     inputs: options.Inputs,
     outputs: options.Outputs = None,
+    masks: options.Masks = None,
     gsd: options.Gsd = None,
     bands: options.Bands = None,
     crs: options.Crs = None,
@@ -40,5 +41,7 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Run a model file on images."""
-    job = partial(croplens.predict, model, gsd=gsd, bands=bands, crs=crs, threshold=threshold)
+    job = partial(
+        croplens.predict, model, masks=masks, gsd=gsd, bands=bands, crs=crs, threshold=threshold
+    )
     run_job(lambda progress: job(inputs, scale=scale, progress=progress), as_json, outputs, inputs)

@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,22 @@ import shapely
 
 from croplens.core import boxes as geometry
 from croplens.core.detections import Detections
-from croplens.core.errors import ImageError, require_positive
+from croplens.core.errors import ImageError, OptionError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
-from croplens.imagery.image import Image, Overrides
+from croplens.imagery.batch import Batch, Failure
+from croplens.imagery.image import MAX_ENLARGEMENT, Image, Overrides
 from croplens.imagery.inputs import Inputs
-from croplens.jobs.batch import Batch
 from croplens.jobs.overlap import photos_overlap, plantings_overlap
 from croplens.models.detector import Strip, scan
 from croplens.models.model import Model, load_model
 from croplens.models.scale import choose_scale
-from croplens.outputs.findings import BOX, Failure, Findings
+from croplens.outputs.drawing import with_boxes
+from croplens.outputs.findings import BOX, Findings, Picture
 from croplens.outputs.result import Result
 from croplens.outputs.rows import Rows
 
+_AHEAD = 2  # each image that waits holds its decoded pixels
 _COLUMNS = {
     "label": pa.string(),
     **dict.fromkeys(("score", *BOX, "lon", "lat", "crown_diameter_m"), pa.float64()),
@@ -122,9 +125,11 @@ def _findings(model: Model, rows: Rows, tallies: list[_Tally], failures: list[Fa
         name: {"count": None if notes else counts[index]}
         for index, name in enumerate(model.card.classes)
     }
+    draw = partial(with_boxes, rows, model.card.classes)
+    pictures = [Picture(tally.image.name, partial(draw, tally.image)) for tally in tallies]
     return Findings(
         "Tree count", rows, headlines, by_image, model.card, by_label, failures, notes,
-        histogram="crown_diameter_m",
+        histogram="crown_diameter_m", pictures=pictures,
     )  # fmt: skip
 
 
@@ -145,11 +150,12 @@ def count_trees(
     say; `threshold` overrides the model's; `scale` fixes the factor by which images are resized.
     Inputs that cannot be read are in the result's `failures`. If none can, this raises.
     """
-    require_positive(scale=scale)
-    detector = load_model(model).with_threshold(threshold)
+    if scale is not None and not 0 < scale <= MAX_ENLARGEMENT:
+        raise OptionError(f"scale must be above 0 and at most {MAX_ENLARGEMENT}, not {scale}")
+    detector = load_model(model, "detect").with_threshold(threshold)
     batch = Batch(inputs, Overrides.parse(bands, gsd, crs))
     rows, tallies = Rows(_COLUMNS), []
-    for image, chosen in batch.images(lambda image: scale or choose_scale(detector, image)):
+    for image, chosen in batch.images(lambda image: scale or choose_scale(detector, image), _AHEAD):
         tally = _Tally(image, chosen)
         try:
             for strip in scan(detector, image, chosen, detector.card.threshold):
@@ -162,9 +168,3 @@ def count_trees(
         else:
             tallies.append(tally)
     return Result(_findings(detector, rows, tallies, batch.failures))
-
-
-def predict(model: PathLike | Model, inputs: Inputs, **options: Any) -> Result:
-    """Run a model file on images. A detector takes the options of `count_trees`."""
-    found = count_trees(inputs, model=model, **options)
-    return Result(replace(found.findings, title="Detections"))

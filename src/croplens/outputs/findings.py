@@ -1,6 +1,6 @@
 """What a job hands to the writers."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from croplens.imagery.batch import Failure
 from croplens.models.card import Card
 from croplens.outputs.rows import Rows
 
 BOX = ("xmin", "ymin", "xmax", "ymax")
 
 
-class Failure(NamedTuple):
+class Picture(NamedTuple):
     image: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.image}: {self.reason}"
+    draw: Callable[[int], np.ndarray]
+    """Gives RGB pixels within that many a side. It is called only if the picture is needed."""
+    lines: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,22 @@ class Findings:
     """The column whose spread is worth a chart."""
     also_read: Collection[Path] = ()
     """Inputs other than the images, which no output may overwrite either."""
+    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """Further small tables, by name."""
+    confusion: dict[str, dict[str, int]] = field(default_factory=dict)
+    """Counts by true class, then by the class that was said."""
+    advice: list[dict[str, Any]] = field(default_factory=list)
+    """For each class that was found: `label`, `advice` and `search_url`."""
+    pictures: Sequence[Picture] = ()
+    pictures_title: str = "Pictures"
 
     @property
     def has_boxes(self) -> bool:
         return set(BOX) <= set(self.rows.schema.names)
+
+    @property
+    def has_places(self) -> bool:
+        return "lon" in self.rows.schema.names
 
 
 def boxes_of(batch: pa.RecordBatch) -> np.ndarray:

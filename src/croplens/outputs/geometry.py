@@ -1,23 +1,33 @@
-"""Pixel boxes as polygons on a map."""
+"""Rows as shapes on a map: boxes as polygons, photos as points."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import shapely
 from pyproj import CRS, Transformer
 
-from croplens.imagery.image import Image
 from croplens.imagery.place import WGS84, project
-from croplens.outputs.findings import boxes_of
+from croplens.outputs.findings import Findings, boxes_of
 from croplens.outputs.rows import Rows
 
 _RING = [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]  # anticlockwise on a north-up map
 _POLYGON = np.dtype([("order", "u1"), ("header", "<u4", 3), ("ring", "<f8", (5, 2))])
 
 
-def common_crs(images: list[Image]) -> CRS | None:
-    """The images' own CRS, or WGS 84 if they have several."""
-    places = [image.place for image in images if image.place]
+def on_earth(findings: Findings) -> bool:
+    """Whether any input has a known longitude and latitude."""
+    images = findings.rows.images
+    if findings.has_boxes:
+        return any(image.place and image.place.on_earth for image in images)
+    return findings.has_places and any(image.shot and image.shot.lonlat for image in images)
+
+
+def layer_crs(findings: Findings) -> CRS | None:
+    """The images' own CRS; WGS 84 if they have several, and for the points of photos."""
+    if not findings.has_boxes:
+        return CRS(WGS84)
+    places = [image.place for image in findings.rows.images if image.place]
     places = [place for place in places if place.on_earth] or places
     if not places:
         return None
@@ -32,11 +42,20 @@ def _wkb(rings: np.ndarray) -> pa.Array:
     return pa.array(records.view(f"V{_POLYGON.itemsize}").tolist(), pa.binary())
 
 
-def with_geometry(rows: Rows, crs: CRS | None) -> Iterator[pa.RecordBatch]:
-    """The rows with a `geometry` column, which is empty for an image that has no place in `crs`.
+def _with_point(batch: pa.RecordBatch) -> pa.RecordBatch:
+    places = zip(batch["lon"].to_pylist(), batch["lat"].to_pylist(), strict=True)
+    points = [None if lon is None else shapely.Point(lon, lat).wkb for lon, lat in places]
+    return batch.append_column("geometry", pa.array(points, pa.binary()))
 
-    If no image has a place at all, it is in pixels with y negated, as a GIS lays out a photo.
-    """
+
+def with_geometry(findings: Findings, crs: CRS | None) -> Iterator[pa.RecordBatch]:
+    """The rows with a `geometry` column, which is empty for an image that has no place in `crs`."""
+    rows = findings.rows
+    return _with_polygons(rows, crs) if findings.has_boxes else map(_with_point, rows)
+
+
+def _with_polygons(rows: Rows, crs: CRS | None) -> Iterator[pa.RecordBatch]:
+    """If no image has a place at all, they are in pixels with y negated, as a GIS shows a photo."""
     in_pixels = not any(image.place for image in rows.images)
     for image in rows.images:
         place = image.place

@@ -15,7 +15,7 @@ from pyproj import CRS
 from croplens.core.errors import OutputError
 from croplens.imagery.place import WGS84
 from croplens.outputs.findings import Findings
-from croplens.outputs.geometry import common_crs, with_geometry
+from croplens.outputs.geometry import layer_crs, on_earth, with_geometry
 
 _SHAPEFILE_NAME_LENGTH = 10
 SHAPEFILE_EXTRAS = (".prj", ".qpj", ".qix", ".sbn", ".sbx")
@@ -27,17 +27,19 @@ def _write(
 ) -> None:
     fields = [field.with_name(field.name[:longest]) for field in findings.rows.schema]
     schema = pa.schema([*fields, ("geometry", pa.binary())])
-    batches = (batch.rename_columns(schema.names) for batch in with_geometry(findings.rows, crs))
+    batches = (batch.rename_columns(schema.names) for batch in with_geometry(findings, crs))
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "'crs' was not provided|Layer name")
+            warnings.filterwarnings(
+                "ignore", "'crs' was not provided|Layer name|Value .* truncated"
+            )
             pyogrio.write_arrow(
                 pa.RecordBatchReader.from_batches(schema, batches),
                 draft.absolute(),
                 layer=draft.stem,
                 driver=driver,
                 geometry_name="geometry",
-                geometry_type="Polygon",
+                geometry_type="Polygon" if findings.has_boxes else "Point",
                 crs=crs
                 and (crs.to_string() if crs.to_authority(min_confidence=100) else crs.to_wkt()),
                 **options,
@@ -70,7 +72,7 @@ def _require_whole(whole: bool) -> None:
 
 
 def write_geopackage(findings: Findings, draft: Path) -> None:
-    _write(findings, draft, "GPKG", common_crs(findings.rows.images))
+    _write(findings, draft, "GPKG", layer_crs(findings))
     try:
         written = pyogrio.read_info(draft.absolute(), draft.stem)
     except (DataSourceError, DataLayerError) as error:
@@ -80,7 +82,7 @@ def write_geopackage(findings: Findings, draft: Path) -> None:
 
 
 def write_shapefile(findings: Findings, draft: Path) -> None:
-    crs, draft = common_crs(findings.rows.images), draft.with_suffix(".shp")
+    crs, draft = layer_crs(findings), draft.with_suffix(".shp")
     _write(findings, draft, "ESRI Shapefile", crs, _SHAPEFILE_NAME_LENGTH, encoding="UTF-8")
     # Each part's header says how long the part should be.
     for suffix in (".shp", ".shx", ".dbf"):
@@ -93,10 +95,10 @@ def write_shapefile(findings: Findings, draft: Path) -> None:
 
 
 def _write_lonlat(findings: Findings, draft: Path, driver: str, end: bytes, **options: Any) -> None:
-    if not any(image.place and image.place.on_earth for image in findings.rows.images):
+    if not on_earth(findings):
         raise OutputError(
             f"cannot write {draft.name}: {driver} needs longitude and latitude, and no image has "
-            "a known place on Earth. Give --crs, or write .gpkg or .csv"
+            "a known place on Earth. Write .gpkg or .csv instead"
         )
     _write(findings, draft, driver, CRS(WGS84), **options)
     with draft.open("rb") as file:

@@ -13,13 +13,16 @@ import pyarrow.compute
 from jinja2 import Environment, PackageLoader
 from PIL import Image as Pillow
 
+from croplens.core.threads import ordered_map
 from croplens.imagery.image import Image
-from croplens.outputs.findings import BOX, Findings
-from croplens.outputs.overlay import MAX_SIDE_PX, backdrop, colours
+from croplens.outputs import charts
+from croplens.outputs.drawing import backdrop, colours
+from croplens.outputs.findings import BOX, Findings, Picture
+from croplens.outputs.overlay import MAX_SIDE_PX
 from croplens.outputs.wording import figure, heading
 
 MAX_MAPS = 50
-_BARS = 24
+MAX_PICTURES = 200
 
 
 def _packed(column: pa.ChunkedArray, classes: tuple[str, ...]) -> dict[str, str]:
@@ -34,37 +37,28 @@ def _packed(column: pa.ChunkedArray, classes: tuple[str, ...]) -> dict[str, str]
     return {"type": "single" if exact else "double", "data": data}
 
 
-def _map(findings: Findings, image: Image, side_px: float) -> dict[str, Any]:
-    rgb, factors = backdrop(image, side_px)
+def _embedded(rgb: np.ndarray) -> str:
     picture = io.BytesIO()
     Pillow.fromarray(rgb).save(picture, "JPEG", quality=82)
+    return "data:image/jpeg;base64," + base64.b64encode(picture.getvalue()).decode()
+
+
+def _in_gallery(picture: Picture) -> tuple[Picture, str]:
+    return picture, _embedded(picture.draw(1000))
+
+
+def _map(findings: Findings, image: Image, side_px: float) -> dict[str, Any]:
+    rgb, factors = backdrop(image, side_px)
     table = pa.Table.from_batches(findings.rows.of(image), findings.rows.schema)
     return {
         "name": image.name,
-        "picture": "data:image/jpeg;base64," + base64.b64encode(picture.getvalue()).decode(),
+        "picture": _embedded(rgb),
         "factors": factors.tolist(),
         "metresPerPixel": image.pixel_m and image.pixel_m[0] / factors[0],
         "columns": {
             name: _packed(table[name], findings.card.classes) for name in table.column_names[1:]
         },
     }
-
-
-def _histogram(findings: Findings) -> dict[str, Any] | None:
-    if not findings.histogram:
-        return None
-    values = findings.rows.column(findings.histogram).drop_null().to_numpy()
-    if not len(values) or not (top := np.percentile(values, 99.5)):
-        return None
-    rough = top / _BARS
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(power * times for times in (1, 2, 2.5, 5, 10) if power * times >= rough)
-    counts = np.bincount((np.minimum(values, top) / step).astype(int))
-    bars = [
-        {"low": i * step, "high": (i + 1) * step, "count": count, "share": count / counts.max()}
-        for i, count in enumerate(counts.tolist())
-    ]
-    return {"name": findings.histogram, "bars": bars}
 
 
 def write_html(findings: Findings, draft: Path) -> None:
@@ -76,11 +70,15 @@ def write_html(findings: Findings, draft: Path) -> None:
     page = pages.get_template("report.html").stream(
         findings=findings,
         today=date.today().isoformat(),
-        histogram=_histogram(findings),
-        colours=colours(findings),
+        histogram=charts.histogram(findings),
+        spots=charts.photo_map(findings),
+        gallery=[]
+        if images
+        else list(ordered_map(_in_gallery, findings.pictures[:MAX_PICTURES], ahead=2)),
+        colours=colours(findings.card.classes),
         maps={
             "images": [_map(findings, image, side_px) for image in images],
-            "classes": list(colours(findings).items()),
+            "classes": list(colours(findings.card.classes).items()),
             "details": [(name, heading(name)) for name in details],
         },
     )

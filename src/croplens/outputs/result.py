@@ -12,32 +12,32 @@ from PIL import Image as Pillow
 
 from croplens.core.errors import OutputError
 from croplens.core.files import PathLike, check_writable, replacing
+from croplens.imagery.batch import Failure
 from croplens.outputs import layers, overlay, report, tables
-from croplens.outputs.findings import Failure, Findings
-from croplens.outputs.geometry import common_crs, with_geometry
+from croplens.outputs.findings import Findings
+from croplens.outputs.geometry import layer_crs, on_earth, with_geometry
 
 Writer = Callable[[Findings, Path], None]
 
-_FOR_ANY_TABLE: dict[str, Writer] = {
+_FOR_ANY_RESULT: dict[str, Writer] = {
     ".csv": tables.write_csv,
     ".xlsx": tables.write_xlsx,
     ".html": report.write_html,
-}
-_WRITERS: dict[str, Writer] = {
-    **_FOR_ANY_TABLE,
-    ".gpkg": layers.write_geopackage,
-    ".geojson": layers.write_geojson,
-    ".shp": layers.write_shapefile,
-    ".kml": layers.write_kml,
     ".png": overlay.write_png,
     ".jpg": overlay.write_jpeg,
     ".jpeg": overlay.write_jpeg,
 }
+_FOR_PLACES: dict[str, Writer] = {
+    ".gpkg": layers.write_geopackage,
+    ".geojson": layers.write_geojson,
+    ".shp": layers.write_shapefile,
+    ".kml": layers.write_kml,
+}
 
 
-def check_output(path: Path, inputs: Iterable[PathLike], has_boxes: bool = True) -> Writer:
+def check_output(path: Path, inputs: Iterable[PathLike], has_places: bool = True) -> Writer:
     """The writer for `path`. Jobs can ask before they start, so that no work is wasted."""
-    writers = _WRITERS if has_boxes else _FOR_ANY_TABLE
+    writers = _FOR_ANY_RESULT | _FOR_PLACES if has_places else _FOR_ANY_RESULT
     if path.suffix.lower() not in writers:
         raise OutputError(f"cannot write {path}: its name must end in one of {' '.join(writers)}")
     if path.exists() and any(Path(item).exists() and path.samefile(item) for item in inputs):
@@ -63,6 +63,8 @@ class Result:
         return {
             **findings.headlines,
             "classes": findings.by_label,
+            **findings.tables,
+            **({"confusion": findings.confusion} if findings.confusion else {}),
             "images": findings.by_image,
             "threshold": findings.card.threshold,
             "notes": findings.notes,
@@ -71,20 +73,21 @@ class Result:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Every row, in memory. It is a GeoDataFrame if any input is georeferenced."""
-        rows = self.findings.rows
-        frame = pa.Table.from_batches(rows, rows.schema).to_pandas()
-        if not (self.findings.has_boxes and any(image.place for image in rows.images)):
+        """Every row, in memory. It is a GeoDataFrame if any input has a place."""
+        findings = self.findings
+        frame = pa.Table.from_batches(findings.rows, findings.rows.schema).to_pandas()
+        placed = findings.has_boxes and any(image.place for image in findings.rows.images)
+        if not (placed or on_earth(findings)):
             return frame
-        crs = common_crs(rows.images)
-        wkb = [shape for b in with_geometry(rows, crs) for shape in b["geometry"].to_pylist()]
+        crs = layer_crs(findings)
+        wkb = [shape for b in with_geometry(findings, crs) for shape in b["geometry"].to_pylist()]
         return geopandas.GeoDataFrame(frame, geometry=geopandas.GeoSeries.from_wkb(wkb), crs=crs)
 
     def save(self, path: PathLike) -> None:
         """Write the format that the suffix names. An earlier file is kept unless this succeeds."""
         path, findings = Path(path), self.findings
         inputs = [image.name for image in findings.rows.images] + [f.image for f in self.failures]
-        write = check_output(path, [*inputs, *findings.also_read], findings.has_boxes)
+        write = check_output(path, [*inputs, *findings.also_read], findings.has_places)
         stale = layers.SHAPEFILE_EXTRAS if write is layers.write_shapefile else ()
         with replacing(path, stale) as draft:
             if write is layers.write_geopackage:
@@ -93,8 +96,6 @@ class Result:
 
     def plot(self) -> Pillow.Image:
         """The overlay, as a picture that a notebook displays and that has `show` and `save`."""
-        if not self.findings.has_boxes:
-            raise OutputError("this result has nothing to draw; see its table")
         return overlay.draw(self.findings)
 
     def __repr__(self) -> str:

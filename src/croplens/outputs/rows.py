@@ -1,6 +1,7 @@
 """The rows of a result, kept on disk once they are many, so that memory stays flat."""
 
 import tempfile
+import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ class Rows:
         self.schema = pa.schema({"image": pa.string(), **columns})
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+        self._reading = threading.Lock()
         self._spans: dict[Image, list[tuple[int, int]]] = defaultdict(list)
 
     def add(self, image: Image, columns: Mapping[str, Any]) -> None:
@@ -39,14 +41,19 @@ class Rows:
             raise OutputError(f"cannot keep results in {folder}: {error.strerror}") from error
         self._spans[image].append(span)
 
+    def add_one(self, image: Image, row: Mapping[str, Any]) -> None:
+        self.add(image, {name: [value] for name, value in row.items()})
+
     def drop(self, image: Image) -> None:
         """Forget an image that failed part of the way through."""
         self._spans.pop(image, None)
 
     def of(self, image: Image) -> Iterator[pa.RecordBatch]:
         for start, length in self._spans.get(image, []):
-            self._file.seek(start)
-            batch = pa.ipc.read_record_batch(pa.py_buffer(self._file.read(length)), self.schema)
+            with self._reading:
+                self._file.seek(start)
+                stored = self._file.read(length)
+            batch = pa.ipc.read_record_batch(pa.py_buffer(stored), self.schema)
             if len(batch):
                 yield batch
 

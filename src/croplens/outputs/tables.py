@@ -63,8 +63,13 @@ def write_xlsx(findings: Findings, draft: Path) -> None:
         *([note] for note in findings.notes),
         *([heading(name), value] for name, value in findings.headlines.items()),
         [],
-        [heading(name) for name in findings.by_image[0]],
-        *(list(figures.values()) for figures in findings.by_image),
+        *([["", *next(iter(findings.confusion.values()))]] if findings.confusion else []),
+        *([truth, *counts.values()] for truth, counts in findings.confusion.items()),
+        *(
+            cells
+            for table in filter(None, (*findings.tables.values(), findings.by_image))
+            for cells in (list(map(heading, table[0])), *(list(row.values()) for row in table), [])
+        ),
         *([image, f"Failed: {reason}"] for image, reason in findings.failures),
     ]
     for line, cells in enumerate(lines):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_NAMES = {"ap": "AP", "f1": "F1", "iou": "IoU", "gsd_cm": "Resolution (cm/px)"}
+_NAMES = {"ap": "AP", "f1": "F1", "iou": "IoU", "ssim": "SSIM", "gsd_cm": "Resolution (cm/px)"}
 _UNITS = {"_percent": " (%)", "_per_ha": " per hectare", "_ha": " (ha)", "_m": " (m)"}
 
 
@@ -17,4 +17,6 @@ def figure(value: Any) -> str:
         return "–"
     if isinstance(value, str):
         return value
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -1,0 +1,79 @@
+"""Drawing boxes, outlines and heat on an image."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from PIL import ImageColor
+
+from croplens.core.threads import ordered_map
+from croplens.imagery.image import Image
+from croplens.imagery.tiles import tile_rows
+from croplens.models.segmenter import enlarged
+from croplens.outputs.findings import boxes_of
+from croplens.outputs.rows import Rows
+
+PALETTE = ("#ffe119", "#ff4fd8", "#35e0ff", "#ff8a1f", "#ffffff", "#ff3b3b", "#a98bff", "#6dff8a")
+
+
+def _colour(index: int) -> str:
+    """Beyond the palette, hues a golden angle apart."""
+    if index < len(PALETTE):
+        return PALETTE[index]
+    rgb = ImageColor.getrgb(f"hsl({index * 137.5 % 360}, 60%, {(42, 75)[index % 2]}%)")
+    return f"#{bytes(rgb).hex()}"
+
+
+def colours(names: Sequence[str]) -> dict[str, str]:
+    return {name: _colour(index) for index, name in enumerate(names)}
+
+
+def backdrop(image: Image, side_px: float, least_px: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The whole image within `side_px`, and the factors that take x and y there.
+
+    A small image is enlarged to `least_px`, to leave room for a caption.
+    """
+    longest = max(image.extent(1)[2:])
+    scale = min(max(longest, least_px), side_px) / longest
+    extent, scaling = image.extent(scale), image.scaling(scale)
+    rgb = np.empty((extent.height, extent.width, 3), np.uint8)
+    windows = [tile.core for row in tile_rows(extent, 512, 0) for tile in row]
+    parts = ordered_map(lambda window: image.read(window, scale), windows)
+    for window, part in zip(windows, parts, strict=True):
+        rgb[window.slices()] = part
+    image.pyramid.release()
+    return rgb, np.array([scaling.a, scaling.e])
+
+
+def with_boxes(rows: Rows, classes: Sequence[str], image: Image, side_px: int) -> np.ndarray:
+    rgb, factors = backdrop(image, side_px)
+    for batch in rows.of(image):
+        boxes = boxes_of(batch) * np.tile(factors, 2)
+        rings = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.int32)
+        width = int(np.clip(np.median(boxes[:, 2] - boxes[:, 0]) / 30, 1, 6))
+        labels = batch["label"].to_numpy(zero_copy_only=False)
+        for name, colour in colours(classes).items():
+            cv2.polylines(rgb, list(rings[labels == name]), True, ImageColor.getrgb(colour), width)
+    return rgb
+
+
+def outlined(rgb: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """A copy with a line around each class but background."""
+    rgb, indices = rgb.copy(), enlarged(indices, *rgb.shape[1::-1])
+    for index in range(1, int(indices.max()) + 1):
+        lines, _ = cv2.findContours(
+            (indices == index).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+        )
+        colour = ImageColor.getrgb(_colour(index - 1))
+        cv2.polylines(rgb, lines, True, colour, 1 + max(rgb.shape) // 800)
+    return rgb
+
+
+def heated(rgb: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """A dim grey copy that glows where `heat`, from 0 to 1, is high."""
+    heat = cv2.resize(
+        heat.astype(np.float32), rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC
+    ).clip(0, 1)
+    glow = cv2.applyColorMap((255 * heat).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
+    grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    return cv2.addWeighted(grey, 0.55, np.ascontiguousarray(glow), 0.65, 0)

@@ -1,0 +1,27 @@
+"""The bundled models on public test splits. The floors sit a little under docs/benchmarks.md."""
+
+import pytest
+
+import croplens
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "figure", "floor"),
+    [
+        ("trees", "trees/citrus_colombia", "f1", 0.93),
+        ("trees", "trees/olive_puglia", "f1", 0.90),
+        ("trees", "trees/oil_palm_drone", "f1", 0.94),
+        ("leaves", "leaves/apple_field", "accuracy", 0.92),
+        ("leaves", "leaves/unknown", "unknown_among_others", 0.9),
+        ("lesions", "leaves/coffee_severity", "f1", 0.9),
+    ],
+)
+def test_accuracy_holds(data, model, name, figure, floor):
+    assert croplens.evaluate(model, data / name / "test").summary[figure] >= floor
+
+
+def test_real_rasters_and_photos_open(data):
+    formats = data / "formats"
+    assert not croplens.count_trees(formats / "geotiff_samples").failures
+    flight = croplens.count_trees(formats / "dji_photos").summary
+    assert (flight["count"], len(flight["images"])) == (None, 2)
