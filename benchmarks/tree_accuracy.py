@@ -30,11 +30,14 @@ SETS = (
 )
 FIGURES = ("labelled", "count", "count_error_percent", "precision", "recall", "f1", "ap")
 HEADER = ["Labelled", "Found", "Count error (%)", "Precision", "Recall", "F1", "AP"]
-# Real pictures without a tree, none of them trained on.
+SAMPLES = "formats/geotiff_samples"
+# Real pictures with next to no trees, none of them trained on.
 TREE_FREE = {
-    "Trial plots on bare soil, 1 cm": "formats/geotiff_samples/orthosmall.tif",
-    "Farm fields, 13 cm": "crops/agrovision_drone/mosaic/field.png",
-    "Broccoli field, no scale": "heads/broccoli_uav/test/images",
+    "Dry pasture with one tree, 10 cm": f"{SAMPLES}/coco/5dded5bc0140b80006d2e565_23.tif",
+    "Roofs, roads, a river, a few trees": f"{SAMPLES}/coco/5b90f92da0d7280005fab355_4310.tif",
+    "Farm fields, no scale": "crops/agrovision_drone/mosaic/field.png",
+    "Row-crop trial plots, 1 cm": f"{SAMPLES}/orthosmall.tif",
+    "Broccoli, no scale": "heads/broccoli_uav/test/images",
 }
 
 

@@ -1,4 +1,4 @@
-"""One timed run of a peer, in the peers' environment: tree_peers.py yolo|deepforest RASTER OUTPUT
+"""One timed run of a peer, in the peers' environment: tree_peers.py NAME RASTER OUTPUT
 
 Both networks are untrained. They take as long as trained ones but find next to nothing, which
 spares them the merging and writing that CropLens is timed on.
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import cv2
 import geopandas
 import numpy as np
 import rasterio
@@ -23,8 +24,8 @@ DEEPFOREST_PART_PX = 1540  # exactly four by four of its windows
 Detector = Callable[[np.ndarray], list[list[float]]]
 
 
-def yolo() -> Detector:
-    """SAHI tuned for speed: large slices, little overlap, no extra pass over the whole image."""
+def yolo(overlap: float) -> Detector:
+    """SAHI on large slices, without its extra pass over the whole image."""
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
     from ultralytics import YOLO
@@ -43,7 +44,7 @@ def yolo() -> Detector:
 
     def detect(rgb: np.ndarray) -> list[list[float]]:
         found = get_sliced_prediction(
-            rgb, model, 1024, 1024, 0.05, 0.05, perform_standard_pred=False, verbose=0
+            rgb, model, 1024, 1024, overlap, overlap, perform_standard_pred=False, verbose=0
         )
         return [each.bbox.to_xyxy() for each in found.object_prediction_list]
 
@@ -76,15 +77,14 @@ def main(name: str, path: str, output: str) -> None:
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", HF_HUB_OFFLINE="1")
     os.environ["YOLO_CONFIG_DIR"] = str(Path.cwd())
     sys.modules["openvino_telemetry"] = None
-    detect = {"yolo": yolo, "deepforest": deepforest}[name]()
-    detect(np.zeros((1024, 1024, 3) if name == "yolo" else (400, 400, 3), np.uint8))
+    detect = deepforest() if name == "deepforest" else yolo(0.05 if name == "yolo-tuned" else 0.2)
+    detect(np.zeros((400, 400, 3) if name == "deepforest" else (1024, 1024, 3), np.uint8))
     started = time.perf_counter()
     with rasterio.open(path) as raster:
         part = (
             Window(0, 0, DEEPFOREST_PART_PX, DEEPFOREST_PART_PX) if name == "deepforest" else None
         )
-        rgb = np.empty((*((part.height, part.width) if part else raster.shape), 3), np.uint8)
-        raster.read([1, 2, 3], window=part, out=rgb.transpose(2, 0, 1))
+        rgb = cv2.merge(list(raster.read([1, 2, 3], window=part)))
         boxes = [
             shapely.box(*raster.transform * box[:2], *raster.transform * box[2:])
             for box in detect(rgb)

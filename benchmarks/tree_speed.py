@@ -77,6 +77,7 @@ def beside_the_peers(plots: list[Example], folder: Path, peers: Path) -> None:
     runs = {"CropLens": {**ours, "megapixels": 100.0}}
     for name, title, repeats in (
         ("yolo", "SAHI, YOLO26n on OpenVINO", 3),
+        ("yolo-tuned", "The same, overlap cut from 20 to 5 %", 3),
         ("deepforest", "DeepForest `predict_tile`", 1),
     ):
         command = [peers, HERE / "tree_peers.py", name, "orchard.tif", f"{name}.gpkg"]

@@ -44,3 +44,48 @@ def tree_free(rng: np.random.Generator) -> np.ndarray:
         paint = rng.uniform(40, 230) + rng.normal(0, 35, 3) * (rng.random() < 0.6)
         scene[roof] = _surface(rng, paint)[roof]
     return cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.3, 0.9)).clip(4, 250).astype(np.uint8)
+
+
+def _specks(rng: np.random.Generator) -> np.ndarray:
+    """Stones, clods and tufts: too small or too faint to be crowns."""
+    radius = rng.uniform(0.6, 2.6)
+    seeds = (rng.random((SIDE, SIDE)) < 2 ** rng.uniform(-9.5, -5)) * rng.uniform(
+        0.2, 1, (SIDE, SIDE)
+    )
+    blots = cv2.GaussianBlur(seeds, (0, 0), radius) * 2 * np.pi * radius**2
+    return blots.clip(0, 1) * rng.uniform(0.3, 1) * min(0.7, 0.6 / radius)
+
+
+def _tracks(rng: np.random.Generator) -> np.ndarray:
+    lines = np.zeros((SIDE, SIDE), np.float32)
+    for _ in range(rng.integers(1, 25)):
+        path = rng.uniform(0, SIDE, 2) + (rng.normal(0, 25, 2) + rng.normal(0, 6, (20, 2))).cumsum(
+            0
+        )
+        cv2.polylines(
+            lines, [path.astype(np.int32)], False, rng.uniform(-0.2, 0.25), rng.integers(1, 4)
+        )
+    return cv2.GaussianBlur(lines, (0, 0), 0.8)
+
+
+def _crop_rows(rng: np.random.Generator) -> np.ndarray:
+    """Thin, ragged rows of a field crop, broken into plots."""
+    angle, period = rng.uniform(0, np.pi), rng.uniform(4, 12)
+    y, x = np.indices((SIDE, SIDE))
+    across, along = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    rows = np.sin(across * 2 * np.pi / period) + 0.5 * texture(rng, (SIDE, SIDE), -0.5)
+    plot = rng.uniform(25, 150)
+    return (2 * rows).clip(0, 1) * (along % plot > rng.uniform(0, 12))
+
+
+def rough_field(rng: np.random.Generator) -> np.ndarray:
+    """Dry pasture, stubble or a field crop."""
+    scene = _ground(rng)
+    if rng.random() < 0.25:
+        scene += _crop_rows(rng)[..., None] * (rng.uniform((30, 70, 25), (80, 130, 60)) - scene)
+    for _ in range(rng.integers(1, 4)):
+        scene *= 1 + _specks(rng)[..., None] * rng.choice([-1, -1, -1, 0.6]) * rng.uniform(
+            0.6, 1, 3
+        )
+    scene *= 1 + _tracks(rng)[..., None] * (rng.random() < 0.6)
+    return scene.clip(4, 250).astype(np.uint8)

@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
-from backgrounds import tree_free
+from backgrounds import rough_field, tree_free
 
 from croplens.cli.console import progress_bar
 from croplens.core import boxes as geometry
@@ -25,15 +25,20 @@ from croplens.models.card import TrainingSet
 from croplens.models.scores import figures, match_model
 from croplens.training.budget import Budget
 from croplens.training.crops import EMPTY_COUNTS_AS
-from croplens.training.detection import Plan, train_detector
+from croplens.training.detection import train_detector
+from croplens.training.plan import Plan
 from croplens.training.split import hold_out
 
 BUNDLED = Path(__file__).parents[1] / "src/croplens/models/weights/trees.onnx"
-STEPS = 24_000
+STEPS = 26_000
 GROUND_CM = 13.0  # makes a usual orchard crown, 3.4 m, the size that the network knows best
 CLOSE_UPS = {"pests": "TrentThompson1/Pest_ID", "apple_field": "oafidi/leaf_disease_dataset"}
+WILD_DOUBT = 0.6  # without it, forest scores fall far below the orchards' threshold
 BACKGROUNDS = 150
-MISLABELLED = {"Stane_01.jpg"}  # an oil palm tile whose boxes do not lie on its palms
+MISLABELLED = {
+    "Stane_01.jpg",  # the boxes do not lie on the palms
+    "470.jpg",  # full-size olive boxes around specks, which would teach that bare soil has trees
+}
 
 
 @dataclass(frozen=True)
@@ -49,18 +54,18 @@ class TreeSet:
 
 
 SETS = {
-    "citrus_colombia": TreeSet("none stated", "maraosoc/citrus3-detector", 0.31, orchard=True),
+    "citrus_colombia": TreeSet("none stated", "maraosoc/citrus3-detector", 0.34, orchard=True),
     "olive_puglia": TreeSet(
-        "none stated", "rcilli2/olive_tree_detection_puglia", 0.19, 20, True, partly_labelled=True
+        "none stated", "rcilli2/olive_tree_detection_puglia", 0.15, 20, True, partly_labelled=True
     ),
     "oil_palm_drone": TreeSet(
         "CC BY 4.0",
         "proprophet2503/Deteksi-dan-Klasifikasi-Kesehatan-Pohon-Sawit-"
         "Menggunakan-Deep-Learning-pada-Citra-Udara",
-        0.18,
+        0.15,
         orchard=True,
     ),
-    "neon": TreeSet("MIT (repository); CC BY 4.0 (benchmark)", "weecology/DeepForest", 0.12, 10),
+    "neon": TreeSet("MIT (repository); CC BY 4.0 (benchmark)", "weecology/DeepForest", 0.13, 10),
     "trees_argentina": TreeSet("MIT", "leosanchezcaro/deepforest-fine-tuning", 0.05, 25),
     "urban_points": TreeSet("CC BY 4.0", "jonathanventura/urban-tree-detection-data", 0.08, 60),
 }
@@ -100,17 +105,19 @@ def read_set(data: Path, name: str, seed: int) -> tuple[list[Example], list[Exam
     training, validation = hold_out(examples, seed)
     if about.partly_labelled:
         training = [without_unlabelled_trees(example) for example in training]
+    if not about.orchard:
+        training = [replace(example, doubt=WILD_DOUBT) for example in training]
     return weighted(training, about.share, EMPTY_COUNTS_AS), weighted(validation, 1)
 
 
 def backgrounds(data: Path, seed: int) -> list[Example]:
     """Synthetic ground, and close-ups of soil, bark and foliage, which show no whole tree."""
     rng = np.random.default_rng(seed)
-    drawn = [tree_free(rng) for _ in range(BACKGROUNDS)]
+    drawn = [draw(rng) for _ in range(BACKGROUNDS) for draw in (tree_free, rough_field)]
     photos = [p for name in CLOSE_UPS for p in sorted(data.glob(f"leaves/{name}/train/*/*"))[::4]]
     return [
         example
-        for items, share in ((drawn, 0.05), (photos, 0.02))
+        for items, share in ((drawn, 0.08), (photos, 0.02))
         for example in weighted(
             [assemble([Sheet(open_image(item), [])]) for item in items], share, EMPTY_COUNTS_AS
         )
@@ -149,11 +156,10 @@ def main() -> None:
         budget=Budget(steps=options.steps),
         seed=options.seed,
         strength=1.0,
-        ground_cm=GROUND_CM,
+        checkpoint=(checkpoint := Path(f"{options.output}.checkpoint")),
     )
-    checkpoint = Path(f"{options.output}.checkpoint")
     with progress_bar() as progress:
-        model = train_detector(plan, checkpoint, progress)
+        model = train_detector(replace(plan, progress=progress), GROUND_CM)
     model.save(options.output)
     checkpoint.unlink()
     print(f"threshold {model.card.threshold}; on the validation examples:")
