@@ -32,12 +32,12 @@ class Composer:
             )
             return (light[..., None] * colour).clip(0, 255).astype(np.uint8)
         if kind < 0.6 and self._foliage:
-            corners = [_corner(_pick(rng, self._foliage).rgb, rng, 0.42) for _ in range(4)]
-            corners = [cv2.resize(corner, (128, 128)) for corner in corners]
+            corners = [corner(_pick(rng, self._foliage).rgb, rng, 0.42) for _ in range(4)]
+            corners = [cv2.resize(each, (128, 128)) for each in corners]
             rgb = np.vstack([np.hstack(corners[:2]), np.hstack(corners[2:])])
             rgb = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.6, 3))
         else:
-            rgb = _corner(_pick(rng, self._clutter if kind < 0.9 else self._grounds), rng, 0.45)
+            rgb = corner(_pick(rng, self._clutter if kind < 0.9 else self._grounds), rng, 0.45)
         return cv2.resize(rgb, (width, height), interpolation=cv2.INTER_CUBIC)
 
     def elsewhere(
@@ -101,7 +101,7 @@ def _pick(rng: np.random.Generator, items: Sequence):  # noqa: ANN202
     return items[rng.integers(len(items))]
 
 
-def _corner(rgb: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
+def corner(rgb: np.ndarray, rng: np.random.Generator, share: float) -> np.ndarray:
     """Away from the photo's own subject."""
     flipped = rgb[:: rng.choice([1, -1]), :: rng.choice([1, -1])]
     return np.ascontiguousarray(flipped[: int(len(rgb) * share), : int(rgb.shape[1] * share)])

@@ -6,12 +6,14 @@ DATA is laid out as docs/benchmarks.md describes. Test splits are never read.
 """
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from leaf_data import SETS, read_set
-from leaf_scenes import Composer
+from leaf_data import SETS, LeafPhoto, read_set
+from leaf_scenes import Composer, corner
+from PIL import Image as Pillow
 
 from croplens.cli.console import progress_bar
 from croplens.cli.show import print_figures
@@ -27,6 +29,20 @@ from croplens.training.recipes.fine_tune import Network
 BUNDLED = Path(__file__).parents[1] / "src/croplens/models/weights/leaves.onnx"
 VIEWS = 4
 OTHER_PLANTS = ("unknown", "coffee_severity")
+
+
+def surroundings(leaves: Iterable[LeafPhoto], cache: Path) -> list[Photo]:
+    """Corners of the pest photos, as `unknown`: a flower is not a bee, nor a stone an ant."""
+    photos = []
+    for number, pest in enumerate(leaf for leaf in leaves if leaf.set_name == "pests"):
+        on_flowers = pest.name in ("beneficial_bee", "pest_wasp", "pest_moth")
+        if on_flowers or number % 4 == 0:
+            path = cache / "surroundings" / f"{number}.png"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Pillow.fromarray(corner(pest.rgb, np.random.default_rng(number), 0.38)).save(path)
+            look = pest.name if on_flowers else "other"
+            photos.append(Photo(path, UNKNOWN, f"surroundings/{look}"))
+    return photos
 
 
 def main() -> None:
@@ -50,10 +66,12 @@ def main() -> None:
         for p in leaves.values()
     ]
 
+    photos += surroundings(leaves.values(), options.cache)
+
     def view(photo: Photo, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A picked leaf's card gives its class away, so most views replace it."""
-        leaf = leaves[photo.path]
-        if not leaf.is_picked or rng.random() < 0.3:
+        leaf = leaves.get(photo.path)
+        if not (leaf and leaf.is_picked) or rng.random() < 0.3:
             return classification.plain_view(photo, rgb, rng)
         rgb, _ = composer.elsewhere((leaf.rgb, leaf.mask), rng, SIDE_PX, SIDE_PX)
         return vary(rgb, rng, 0.4, keep_colour=True)

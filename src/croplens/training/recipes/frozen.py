@@ -32,7 +32,7 @@ def _space(features: Features) -> Space:
     means = np.array([features.values[looks == n].mean(axis=(0, 1)) for n in range(len(present))])
     rest = (features.values - means[looks, None]).reshape(-1, means.shape[1])
     # With few photos their own scatter says little, so it is trusted less.
-    doubt = float(np.clip(14 / np.sqrt(len(looks)), 0.2, 0.9))
+    doubt = float(np.clip(7 / np.sqrt(len(looks)), 0.15, 0.9))
     variance = (1 - doubt / 2) * rest.var(axis=0) + doubt / 2 * features.values.var(axis=(0, 1))
     spread = np.sqrt(variance + 1e-4 * variance.mean() + 1e-12)
     rest /= spread * np.sqrt(np.float32(len(rest)))
