@@ -12,6 +12,8 @@ from croplens.core.errors import ModelError
 from croplens.core.threads import worker_count
 
 _TELEMETRY = "openvino_telemetry"
+# OpenVINO's bindings set themselves up on first use, and deadlock if two threads do that at once.
+_first_run = Lock()
 
 
 def _import_openvino() -> Any:
@@ -43,7 +45,7 @@ class Engine:
         except RuntimeError as error:
             raise ModelError("is not a model file, or is cut short") from error
         self._idle: SimpleQueue[Any] = SimpleQueue()
-        self._lock = Lock()
+        self._has_run = False
 
     def metadata(self, key: str) -> str | None:
         path = ["framework", key]
@@ -66,11 +68,19 @@ class Engine:
 
     def run(self, rgb: np.ndarray) -> list[np.ndarray]:
         """Each of the network's outputs, with channels first."""
+        if not self._has_run:
+            with _first_run:
+                if not self._has_run:
+                    outputs = self._infer(rgb)
+                    self._has_run = True
+                    return outputs
+        return self._infer(rgb)
+
+    def _infer(self, rgb: np.ndarray) -> list[np.ndarray]:
         try:
             request = self._idle.get_nowait()
         except Empty:
-            with self._lock:
-                request = self._compiled.create_infer_request()
+            request = self._compiled.create_infer_request()
         outputs = request.infer(rgb[np.newaxis], share_inputs=True).to_tuple()
         self._idle.put(request)
         return [output[0] for output in outputs]
