@@ -23,6 +23,7 @@ from croplens.models.model import Model
 _WINDOW_PX = 320
 _CONFIDENT = 0.35
 _SURE = 0.65
+_FAINT_EVIDENCE = 1e-5  # orchards give over ten times this
 _ENOUGH_OBJECTS = 30
 _GRIDS = (3, 6)  # windows across and down; the finer grid is for sparse images
 # These are relative to the model's own object size.
@@ -76,7 +77,11 @@ def _look(model: Model, image: Image, scale: float, grid: int) -> _Rung:
     ground = sum(pixels for _, pixels in results) / scale**2
     sure = np.count_nonzero(familiar & (found.scores > _SURE))
     convincing = sure >= max(_ENOUGH_OBJECTS, len(found) / 2)
-    return _Rung(length / ground if ground else 0.0, sizes / scale, bool(convincing))
+    evidence = length / ground if ground else 0.0
+    # Enlarged far enough, tufts of grass pass for saplings, so a few faint ones count for nothing.
+    if scale > 1 and evidence / scale < _FAINT_EVIDENCE:
+        evidence = 0.0
+    return _Rung(evidence, sizes / scale, bool(convincing))
 
 
 def _best_rung(model: Model, image: Image, ladder: list[float], grid: int) -> _Rung:
