@@ -103,7 +103,7 @@ def training(data: Path, folder: Path) -> None:
     run = measured([*train, flowers / "train"], folder)
     scores = croplens.evaluate(folder / "a.onnx", flowers / "test").summary
     print(f"flowers: {scores['accuracy']:.1%} after {run['process_seconds']:.1f} s\n")
-    # Tomato stands in for a user's crop, although the bundled model was taught to decline it.
+    # Tomato stands in for a user's crop. It is a hard case: the model was taught to decline it.
     tomato = data.absolute() / "leaves/unknown/train/tomato_leaf_mold"
     run = measured([*train, tomato, "--from", "leaves"], folder)
     new = croplens.predict(folder / "a.onnx", tomato.parents[1] / "test" / tomato.name).table

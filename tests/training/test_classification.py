@@ -89,6 +89,17 @@ def test_a_class_is_added_without_the_old_photos(tmp_path):
     assert after.confidence.tolist() == pytest.approx(before.confidence.tolist(), abs=0.01)
 
 
+def test_what_was_declined_can_be_taught_later(folder, tmp_path):
+    for seed in range(5):
+        save(tmp_path / f"first/unknown/{seed}.png", pattern("rings", seed))
+    first = croplens.train("classify", [folder / "train/dots", tmp_path / "first"])
+    class_folders(tmp_path / "later", ["rings"], range(5, 10))
+    later = croplens.train("classify", tmp_path / "later", start=first)
+    new = [pattern("rings", seed) for seed in range(20, 26)]
+    assert set(croplens.predict(first, new).table.label) == {"unknown"}
+    assert set(croplens.predict(later, new).table.label) == {"rings"}
+
+
 def test_near_duplicates_and_groups_share_a_fold():
     originals = [pattern("rings", seed) for seed in range(8)]
     copies = [np.rot90(originals[0]), originals[1][:, ::-1] // 2, resize(originals[2], 90, 90)]

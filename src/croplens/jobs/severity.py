@@ -12,7 +12,7 @@ _GRADE_UP_TO_PERCENT = {0: 0, 1: 10, 3: 25, 5: 40, 7: 65, TOP_GRADE: 100}  # GB/
 _SERIOUS_ABOVE_PERCENT = 30
 _SMALLEST_LEAF = 0.02  # of the photo
 _SMALLEST_LEAFLET = 0.25  # of the largest leaf
-_SMALLEST_DISEASE = 0.0005  # of the leaf; less than this in all is noise
+_SMALLEST_DISEASE = 0.002  # of the leaf; held-out healthy leaves get specks up to about this
 
 
 def grade(lesion_percent: float) -> int:

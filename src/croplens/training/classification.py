@@ -98,7 +98,11 @@ def with_head(
         raise TrainingError("too few different photos to learn from some and validate on others")
     logits, likeness = (np.concatenate(each) for each in zip(*compared, strict=True))
     head = frozen.fit_head(features.of(learnable), old)
-    head = frozen.calibrated(head, logits, likeness, features.owners[features.looks[held]], old)
+    owners = features.owners[features.looks[held]]
+    if old:
+        gone = frozen.overruled(head, logits, owners)
+        head.offsets[gone] = logits[..., gone] = -np.inf
+    head = frozen.calibrated(head, logits, likeness, owners, old)
     truths = [seen.photos[index].label for index in held]
     scores = _scores(head, logits[:, 0], likeness[:, 0], truths, classes)
     card = replace(

@@ -8,8 +8,9 @@ from croplens.models.head import DECLINE, NO_FAMILY, Head, Space
 
 NAME = "frozen"
 _RANK = 512
+_OVERRULING_SHARE = 0.15
 _EXPERT_FROM = 100  # photos in a family
-_DECLINED_SHARE = 0.015  # of held-out photos of known classes
+_DECLINED_SHARE = 0.025  # of held-out photos of known classes: half of the 5 % that users can bear
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,18 @@ def fit_head(features: Features, base: Head | None) -> Head:
             head.families[looks] = family
             head.experts[looks] = _plain_head(own, _space(own)).linear()[looks]
     return head
+
+
+def overruled(head: Head, logits: np.ndarray, truths: np.ndarray) -> np.ndarray:
+    """The declining prototypes that take much of a class's held-out photos.
+
+    The user has now taught what the model used to decline, so these must go.
+    """
+    taken = np.zeros(len(head.owners), bool)
+    for owner in set(truths.tolist()) - {DECLINE}:
+        winners = logits[truths == owner].argmax(axis=-1).ravel()
+        taken |= np.bincount(winners, minlength=len(taken)) >= _OVERRULING_SHARE * len(winners)
+    return taken & (head.owners == DECLINE)
 
 
 def _least_likeness(usual: np.ndarray) -> tuple[float, float]:
