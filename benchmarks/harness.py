@@ -1,11 +1,8 @@
 """What the benchmarks share: measured processes, the peers' environment and result tables."""
 
 import json
-import os
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,20 +10,25 @@ from typing import Any
 HERE = Path(__file__).parent.absolute()
 
 
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+_METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def measured(command: Sequence[object], folder: Path) -> dict[str, Any]:
     """Run a command whose output ends in JSON; add its whole time and its peak memory."""
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=out, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        out.seek(0), errors.seek(0)
-        if status:
-            sys.exit(f"{command} failed:\n{errors.read()}")
-        text = out.read()
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    metered = [sys.executable, "-c", _METER, *map(str, command)]
+    done = subprocess.run(metered, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    text, seconds, peak = done.stdout.rsplit(maxsplit=2)
+    peak_mb = int(peak) / (1e6 if sys.platform == "darwin" else 1e3)
     answer = json.loads(text[text.rfind("\n{") + 1 :])
-    return {**answer, "process_seconds": seconds, "peak_mb": peak_mb}
+    return {**answer, "process_seconds": float(seconds), "peak_mb": peak_mb}
 
 
 def median_run(command: Sequence[object], folder: Path, runs: int = 3) -> dict[str, Any]:

@@ -201,3 +201,9 @@ def test_labels_made_on_a_turned_copy_are_refused(folder):
 )
 def test_real_label_files(data, folder_name, count):
     assert sum(len(example.boxes) for example in read_examples(data / folder_name)) == count
+
+
+def test_a_table_may_give_whole_paths_to_images_elsewhere(folder, tmp_path_factory):
+    rows = [[folder / "plot é.tif", *BOXES[0], "a"]]
+    (example,) = read_examples(write_boxes(tmp_path_factory.mktemp("apart") / "a.csv", rows))
+    assert example.path == folder / "plot é.tif"

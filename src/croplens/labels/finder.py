@@ -57,7 +57,7 @@ class ImageFinder:
     def locate(self, name: str, labels: Path, where: str) -> Path:
         """The image that `labels` calls `name`, which may be a path on another computer."""
         stated = PureWindowsPath(name)  # splits at both kinds of slash
-        beside = labels.parent.joinpath(*stated.parts)
+        beside = labels.parent / stated.as_posix()
         if self.root.is_dir() and beside.suffix.lower() in IMAGE_SUFFIXES and beside.is_file():
             return Path(os.path.normpath(beside))
         stem = stated.stem if stated.suffix.lower() in IMAGE_SUFFIXES else stated.name
