@@ -30,7 +30,8 @@ class Findings:
     """The main figures, by name. None stands for a figure that cannot be known."""
     by_image: list[dict[str, Any]]
     """A few figures for each image, under the key `image` and others."""
-    card: Card
+    card: Card | None = None
+    """Of the model that was run, if any."""
     by_label: dict[str, dict[str, Any]] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -47,6 +48,10 @@ class Findings:
     """For each class that was found: `label`, `advice` and `search_url`."""
     pictures: Sequence[Picture] = ()
     pictures_title: str = "Pictures"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.card.classes if self.card else tuple(self.by_label)
 
     @property
     def has_boxes(self) -> bool:

@@ -45,8 +45,8 @@ def draw(findings: Findings) -> Pillow.Image:
 
     panels = list(ordered_map(panel, pictures, ahead=2))
     lines = [_stacked(panels[i : i + across], True, 6) for i in range(0, len(panels), across)]
-    if findings.has_boxes and len(findings.card.classes) > 1:
-        lines.append(caption(colours(findings.card.classes), lines[0].width))
+    if findings.has_boxes and len(findings.classes) > 1:
+        lines.append(caption(colours(findings.classes), lines[0].width))
     if left_out := len(findings.pictures) - len(pictures):
         lines.append(caption({f"and {left_out} more": "white"}, lines[0].width))
     return _stacked(lines, across=False)

@@ -56,7 +56,7 @@ def _map(findings: Findings, image: Image, side_px: float) -> dict[str, Any]:
         "factors": factors.tolist(),
         "metresPerPixel": image.pixel_m and image.pixel_m[0] / factors[0],
         "columns": {
-            name: _packed(table[name], findings.card.classes) for name in table.column_names[1:]
+            name: _packed(table[name], findings.classes) for name in table.column_names[1:]
         },
     }
 
@@ -75,10 +75,10 @@ def write_html(findings: Findings, draft: Path) -> None:
         gallery=[]
         if images
         else list(ordered_map(_in_gallery, findings.pictures[:MAX_PICTURES], ahead=2)),
-        colours=colours(findings.card.classes),
+        colours=colours(findings.classes),
         maps={
             "images": [_map(findings, image, side_px) for image in images],
-            "classes": list(colours(findings.card.classes).items()),
+            "classes": list(colours(findings.classes).items()),
             "details": [(name, heading(name)) for name in details],
         },
     )

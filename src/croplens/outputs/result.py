@@ -66,7 +66,7 @@ class Result:
             **findings.tables,
             **({"confusion": findings.confusion} if findings.confusion else {}),
             "images": findings.by_image,
-            "threshold": findings.card.threshold,
+            **({"threshold": findings.card.threshold} if findings.card else {}),
             "notes": findings.notes,
             "failures": [failure._asdict() for failure in self.failures],
         }
