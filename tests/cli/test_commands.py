@@ -68,6 +68,7 @@ def test_train_eval_predict_and_info(scene, tmp_path, capsys):
     assert run("eval", model, tmp_path, "--json", "-o", tmp_path / "scores.html") == 0
     assert json.loads(capsys.readouterr().out)["f1"] > 0.9
     assert run("eval", model, tmp_path, "-o", tmp_path / "a.csv") == 2  # its own labels
+    capsys.readouterr()
     assert run("predict", model, tmp_path / "a.tif", "--json") == 0
     assert json.loads(capsys.readouterr().out)["classes"]["apple"]["count"] > 100
     assert run("info", model) == 0

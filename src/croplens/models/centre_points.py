@@ -2,7 +2,7 @@
 
 For each cell of `STRIDE` pixels it gives the logit that an object is centred there, the logarithms
 of the distances to that object's left, top, right and bottom in units of `REACH_PX`, and a logit
-for each class.
+for each class. A network that likes its objects enlarged has cells and units that are enlarged too.
 """
 
 import math
@@ -37,7 +37,8 @@ def _boxes(maps: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarra
 def detect(model: Model, rgb: np.ndarray, threshold: float) -> Detections:
     """The objects in one picture whose sides are multiples of `tiles.ALIGN`."""
     maps = model.engine.run(rgb)[0]
-    cells = (rgb.shape[0] // STRIDE, rgb.shape[1] // STRIDE)
+    stride = STRIDE * max(1, round(len(rgb) / maps.shape[-2] / STRIDE))
+    cells = (rgb.shape[0] // stride, rgb.shape[1] // stride)
     if maps.shape != (CLASS_CHANNELS.start + len(model.card.classes), *cells):
         raise ModelError("the model's network does not fit its card")
     heat = maps[0]
@@ -45,4 +46,5 @@ def detect(model: Model, rgb: np.ndarray, threshold: float) -> Detections:
     rows, columns = np.divmod(np.flatnonzero(peaks), heat.shape[1])
     scores = 1 / (1 + np.exp(-heat[rows, columns].astype(float)))
     classes = maps[CLASS_CHANNELS, rows, columns].argmax(axis=0)
-    return Detections(_boxes(maps, rows, columns), scores, classes).without_duplicates()
+    boxes = _boxes(maps, rows, columns) * (stride / STRIDE)
+    return Detections(boxes, scores, classes).without_duplicates()

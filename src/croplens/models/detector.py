@@ -58,7 +58,7 @@ def scan(
     model: Model, image: Image, scale: float, threshold: float, area: shapely.Geometry | None = None
 ) -> Iterator[Strip]:
     """Detect from top to bottom, each object once. With `area`, only in the tiles that meet it."""
-    rows = tile_rows(image.extent(scale), TILE_PX, MARGIN_PX)
+    rows = tile_rows(image.extent(scale), model.card.frame_px or TILE_PX, MARGIN_PX)
     scaling = image.scaling(scale)
     factors = np.array([scaling.a, scaling.e] * 2)
     if area is not None:

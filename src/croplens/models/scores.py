@@ -72,11 +72,13 @@ def match(found: Detections, classes: Sequence[str], example: Example, iou: floa
     )
 
 
-def match_model(model: Model, example: Example, iou: float = IOU) -> Matches:
+def match_model(
+    model: Model, example: Example, iou: float = IOU, scale: float | None = None
+) -> Matches:
     """Run a model as a job would, with its own choice of scale, and pair what it finds."""
     image = example.image
     lowest = min(LOWEST_SCORE, model.card.threshold)
-    strips = scan(model, image, choose_scale(model, image), lowest, example.area)
+    strips = scan(model, image, scale or choose_scale(model, image), lowest, example.area)
     found = Detections.joined([strip.found for strip in strips])
     image.pyramid.release()
     return match(found, model.card.classes, example, iou)

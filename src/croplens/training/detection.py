@@ -9,7 +9,7 @@ import numpy as np
 from croplens.labels.example import Example
 from croplens.models.card import Card
 from croplens.models.model import Model
-from croplens.models.scores import IOU, best_threshold, match_model, summarise
+from croplens.models.scores import IOU, Matches, best_threshold, match_model, summarise
 from croplens.training import dense, weights
 from croplens.training.crops import CropSampler, object_sizes_px
 from croplens.training.loop import Batches
@@ -25,10 +25,7 @@ def _ground_cm(examples: Sequence[Example]) -> float | None:
 
 
 def train_detector(plan: Plan[Example], ground_cm: float | None = None) -> Model:
-    """Train, then set the threshold on the validation examples and record the scores there.
-
-    `ground_cm` is the card's ground resolution, where the examples' own would not be typical.
-    """
+    """`ground_cm` is the card's ground resolution, where the examples' own are not typical."""
     dense.require_objects(plan)
     classes = sorted({str(label) for example in plan.training for label in example.labels})
     scales = recipe.OBJECT_PX / object_sizes_px(plan.training)
@@ -49,6 +46,11 @@ def train_detector(plan: Plan[Example], ground_cm: float | None = None) -> Model
     )
     draft = weights.export(network, card)
     matches = list(dense.validated(plan, partial(match_model, draft)))
-    threshold = best_threshold(matches)
-    scores = {"iou": IOU, "steps": steps, **summarise(matches, threshold, classes)}
+    return with_threshold_set(draft, matches, steps)
+
+
+def with_threshold_set(draft: Model, matches: Sequence[Matches], steps: int) -> Model:
+    """The model with the threshold that suits its validation matches, and its scores there."""
+    card, threshold = draft.card, best_threshold(matches)
+    scores = {"iou": IOU, "steps": steps, **summarise(matches, threshold, card.classes)}
     return packed(draft.onnx, replace(card, threshold=threshold, validation=scores))

@@ -28,6 +28,18 @@ class Network(PyramidNetwork):
     def __init__(self, classes: int) -> None:
         super().__init__(WIDTH, CLASS_CHANNELS.start, classes)
         self.head.state_dict()["bias"][:SUBCELLS] = -2.5  # most cells are background
+        self._head_pace = 1.0
+
+    def continue_from(
+        self, weights: dict[str, Tensor], old_classes: Sequence[str], classes: Sequence[str]
+    ) -> None:
+        super().continue_from(weights, old_classes, classes)
+        # New classes start from nothing, on features that a short run hardly changes.
+        if len(classes) > 1 and not set(classes) <= set(old_classes):
+            self._head_pace = 10.0
+
+    def pace(self, name: str) -> float:
+        return self._head_pace if name.startswith("head.") else 1.0
 
     def forward(self, rgb: Tensor) -> Tensor:
         return self.answer(self.features(rgb)[1])
