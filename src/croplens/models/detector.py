@@ -33,7 +33,8 @@ class Strip(NamedTuple):
     share_done: float
 
 
-def _inside(found: Detections, window: Window) -> np.ndarray:
+def inside(found: Detections, window: Window) -> np.ndarray:
+    """Which objects have their centre in the window."""
     middle = geometry.centres(found.boxes)
     return np.all((middle >= window.box[:2]) & (middle < window.box[2:]), axis=1)
 
@@ -51,7 +52,7 @@ def detect_tile(
     x, y = geometry.centres(found.boxes).astype(int).T
     found = found[valid[y.clip(0, valid.shape[0] - 1), x.clip(0, valid.shape[1] - 1)]]
     found = found.with_boxes(found.boxes + tile.window[:2] * 2)
-    return found[_inside(found, tile.core.grown(_SLACK_PX))], int(ground)
+    return found[inside(found, tile.core.grown(_SLACK_PX))], int(ground)
 
 
 def scan(
@@ -73,7 +74,7 @@ def scan(
     for number, row in enumerate(rows, 1):
         settled, on_seams, ground = [], [waiting], 0
         for tile, (found, pixels) in zip(row, islice(results, len(row)), strict=True):
-            inner = _inside(found, tile.core.grown(-MARGIN_PX))
+            inner = inside(found, tile.core.grown(-MARGIN_PX))
             settled.append(found[inner])
             on_seams.append(found[~inner])
             ground += pixels

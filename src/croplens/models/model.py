@@ -1,7 +1,8 @@
 """A model: one ONNX file whose metadata holds its card. Loading one runs no code."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from croplens.models.card import METADATA_KEY, Card
 from croplens.models.engine import Engine
 from croplens.models.head import HEAD_KEY, Head
 
-BUNDLED = {"trees": "detect", "leaves": "classify", "lesions": "segment"}
+BUNDLED = {"trees": "detect", "trees-slow": "detect", "leaves": "classify", "lesions": "segment"}
 MAX_BYTES = 2**31  # what ONNX can hold in one file
 
 
@@ -20,6 +21,8 @@ class Model:
     card: Card
     engine: Engine = field(repr=False)
     onnx: bytes = field(repr=False)
+    checker: Callable[[], "Model"] | None = field(default=None, repr=False)
+    """Loads a slower detector that checks this one, and counts where it cannot be trusted."""
 
     @staticmethod
     def from_bytes(onnx: bytes) -> "Model":
@@ -40,20 +43,26 @@ class Model:
             return self
         if not 0 < threshold < 1:
             raise OptionError(f"threshold must lie between 0 and 1, not {threshold}")
-        return replace(self, card=replace(self.card, threshold=threshold))
+        checker = self.checker and partial(_at_threshold, self.checker, threshold)
+        return replace(self, card=replace(self.card, threshold=threshold), checker=checker)
 
     def save(self, path: PathLike) -> None:
         with replacing(Path(path)) as draft:
             draft.write_bytes(self.onnx)
 
 
+def _at_threshold(load: Callable[[], Model], threshold: float) -> Model:
+    return load().with_threshold(threshold)
+
+
 @cache
 def _bundled(name: str) -> Model:
-    return Model.from_bytes((files("croplens.models") / "weights" / f"{name}.onnx").read_bytes())
+    model = Model.from_bytes((files("croplens.models") / "weights" / f"{name}.onnx").read_bytes())
+    return replace(model, checker=partial(_bundled, "trees-slow")) if name == "trees" else model
 
 
 def load_model(model: PathLike | Model = "trees", task: str | None = None) -> Model:
-    """Open a model file, or a bundled model: "trees", "leaves" or "lesions".
+    """Open a model file, or a bundled model: "trees", "trees-slow", "leaves" or "lesions".
 
     With `task`, a model for any other task is refused.
     """

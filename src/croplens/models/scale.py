@@ -25,7 +25,9 @@ _CONFIDENT = 0.35
 _SURE = 0.65
 _FAINT_EVIDENCE = 1e-5  # orchards give over ten times this
 _ENOUGH_OBJECTS = 30
-_GRIDS = (3, 6)  # windows across and down; the finer grid is for sparse images
+_SURE_AT_A_GLANCE = 4
+_USUAL_OBJECT_PX = 26.0  # in an image of unknown resolution
+GRIDS = (3, 6)  # windows across and down; the finer grid is for sparse images
 # These are relative to the model's own object size.
 _FAMILIAR = (0.45, 2.2)
 _COMFORTABLE = (0.78, 1.4)
@@ -44,14 +46,14 @@ def _ladder(image: Image, expected: float | None) -> list[float]:
     return [rungs[0], *(r for r in rungs[1:] if max(image.width, image.height) * r >= 96)]
 
 
-def _windows(extent: Window, grid: int) -> Iterator[Tile]:
+def windows(extent: Window, grid: int, side: int = _WINDOW_PX) -> Iterator[Tile]:
     """Up to `grid` squared windows that do not overlap, spread evenly."""
 
     def starts(length: int) -> list[int]:
-        count = min(grid, max(1, length // _WINDOW_PX))
-        return [max(0, int(length * (i + 0.5) / count) - _WINDOW_PX // 2) for i in range(count)]
+        count = min(grid, max(1, length // side))
+        return [max(0, int(length * (i + 0.5) / count) - side // 2) for i in range(count)]
 
-    width, height = (min(aligned(side), _WINDOW_PX) for side in extent[2:])
+    width, height = (min(aligned(length), side) for length in extent[2:])
     for y in starts(extent.height):
         for x in starts(extent.width):
             window = Window(x, y, width, height)
@@ -62,12 +64,16 @@ class _Rung(NamedTuple):
     evidence: float
     sizes: np.ndarray
     """Of the objects seen, in the image's own pixels."""
-    convincing: bool
+    sure: int
+
+    @property
+    def convincing(self) -> bool:
+        return self.sure >= max(_ENOUGH_OBJECTS, len(self.sizes) / 2)
 
 
 def _look(model: Model, image: Image, scale: float, grid: int) -> _Rung:
     look = partial(detect_tile, model, image, scale, threshold=_CONFIDENT)
-    results = list(ordered_map(look, _windows(image.extent(scale), grid)))
+    results = list(ordered_map(look, windows(image.extent(scale), grid)))
     found = Detections.joined([found for found, _ in results])
     sizes = geometry.sizes(found.boxes)
     relative = sizes / model.card.object_px
@@ -76,12 +82,11 @@ def _look(model: Model, image: Image, scale: float, grid: int) -> _Rung:
     length = ((found.scores - _CONFIDENT) ** 2 * sizes / scale)[familiar].sum()
     ground = sum(pixels for _, pixels in results) / scale**2
     sure = np.count_nonzero(familiar & (found.scores > _SURE))
-    convincing = sure >= max(_ENOUGH_OBJECTS, len(found) / 2)
     evidence = length / ground if ground else 0.0
     # Enlarged far enough, tufts of grass pass for saplings, so a few faint ones count for nothing.
     if scale > 1 and evidence / scale < _FAINT_EVIDENCE:
         evidence = 0.0
-    return _Rung(evidence, sizes / scale, bool(convincing))
+    return _Rung(evidence, sizes / scale, int(sure))
 
 
 def _best_rung(model: Model, image: Image, ladder: list[float], grid: int) -> _Rung:
@@ -96,25 +101,40 @@ def _best_rung(model: Model, image: Image, ladder: list[float], grid: int) -> _R
     return best
 
 
-def object_size_px(model: Model, image: Image, expected: float | None) -> float | None:
-    """The median size of the objects in the image's own pixels; None if none were seen."""
-    for grid in _GRIDS:
-        best = _best_rung(model, image, _ladder(image, expected), grid)
+def _expected(model: Model, image: Image) -> float | None:
+    """The scale that brings the image to the model's ground resolution, if both are known."""
+    ground_cm = model.card.ground_cm
+    return image.gsd_cm / ground_cm if image.gsd_cm and ground_cm else None
+
+
+def search_size_px(model: Model, image: Image, glance: bool = False) -> float | None:
+    """The median size of the objects in the image's own pixels; None if none were seen.
+
+    A `glance`, for a slow model, is at one window on each rung, and only plain evidence counts.
+    """
+    ladder = _ladder(image, _expected(model, image))
+    if glance:
+        best = _best_rung(model, image, ladder, 1)
+        return float(np.median(best.sizes)) if best.sure >= _SURE_AT_A_GLANCE else None
+    for grid in GRIDS:
+        best = _best_rung(model, image, ladder, grid)
         if best.evidence and len(best.sizes) >= _ENOUGH_OBJECTS:
             break
     return float(np.median(best.sizes)) if best.evidence else None
 
 
+def fitting_scale(model: Model, size_px: float | None, usual: float) -> float:
+    """The `usual` scale if objects of this size are comfortable there, or else what suits them."""
+    object_px = model.card.object_px
+    if size_px is None or _COMFORTABLE[0] <= size_px * usual / object_px <= _COMFORTABLE[1]:
+        return usual
+    return _snapped(object_px / size_px, 2)
+
+
 def choose_scale(model: Model, image: Image) -> float:
     """The factor by which to resize `image`.
 
-    That is the model's own ground resolution if objects are of a comfortable size there, or the
-    image's own size if either resolution is unknown. Otherwise it is what suits the objects.
+    The usual one brings it to the model's own ground resolution, if both are known.
     """
-    card = model.card
-    expected = image.gsd_cm / card.ground_cm if image.gsd_cm and card.ground_cm else None
-    usual = _snapped(expected or 1, 2)
-    size = object_size_px(model, image, expected)
-    if size is None or _COMFORTABLE[0] <= size * usual / card.object_px <= _COMFORTABLE[1]:
-        return usual
-    return _snapped(card.object_px / size, 2)
+    usual = _snapped(_expected(model, image) or model.card.object_px / _USUAL_OBJECT_PX, 2)
+    return fitting_scale(model, search_size_px(model, image), usual)

@@ -11,9 +11,10 @@ from croplens.core.detections import Detections
 from croplens.labels.example import Example
 from croplens.models.detector import scan
 from croplens.models.model import Model
+from croplens.models.pairing import IOU, partners
 from croplens.models.scale import choose_scale
+from croplens.models.trust import choose_approach
 
-IOU = 0.4
 LOWEST_SCORE = 0.05
 """Average precision counts detections down to this score."""
 
@@ -35,32 +36,9 @@ class Matches:
         return replace(self, scores=self.scores[mine], said=self.said[mine], hit=hit, truth=truth)
 
 
-def _partners(found: Detections, example: Example, iou: float) -> np.ndarray:
-    """The object that each detection hits, or -1. The best score chooses first.
-
-    A box is hit by overlap, and a point by lying in the detection.
-    """
-    truth = example.boxes
-    i, j, shared = geometry.overlaps(found.boxes, truth)
-    boxes = found.boxes[i]
-    fit = geometry.iou(geometry.areas(boxes), geometry.areas(truth[j]), shared)
-    offset = np.abs(geometry.centres(truth[j]) - geometry.centres(boxes))
-    off_centre = (2 * offset / geometry.extents(boxes)).max(axis=1, initial=0)
-    points = example.is_point[j]
-    close = np.where(points, off_centre <= 1, fit >= iou)
-    order = np.lexsort((np.where(points, off_centre, -fit), -found.scores[i]))
-    order = order[close[order]]
-    partner, taken = np.full(len(found), -1), set()
-    for detection, label in zip(i[order].tolist(), j[order].tolist(), strict=True):
-        if partner[detection] < 0 and label not in taken:
-            partner[detection] = label
-            taken.add(label)
-    return partner
-
-
 def match(found: Detections, classes: Sequence[str], example: Example, iou: float = IOU) -> Matches:
     """Pair by place, whatever the class. Only the example's labelled ground is scored."""
-    partner = _partners(found, example, iou)
+    partner = partners(found, example.boxes, example.is_point, iou)
     on_ground = example.covers(geometry.centres(found.boxes))
     scored = np.where(partner < 0, on_ground, np.append(example.counted, False)[partner])
     return Matches(
@@ -75,11 +53,16 @@ def match(found: Detections, classes: Sequence[str], example: Example, iou: floa
 def match_model(
     model: Model, example: Example, iou: float = IOU, scale: float | None = None
 ) -> Matches:
-    """Run a model as a job would, with its own choice of scale, and pair what it finds."""
+    """Run a model as a job would, with its own scale and its checker, and pair what it finds."""
     image = example.image
-    lowest = min(LOWEST_SCORE, model.card.threshold)
-    strips = scan(model, image, scale or choose_scale(model, image), lowest, example.area)
-    found = Detections.joined([strip.found for strip in strips])
+    if model.checker:
+        used, scale, _ = choose_approach(model, image, scale)
+    else:
+        used, scale = model, scale or choose_scale(model, image)
+    lowest = min(LOWEST_SCORE, used.card.threshold)
+    found = Detections.joined([s.found for s in scan(used, image, scale, lowest, example.area)])
+    # Where the checker counts, its threshold is made to fall on the model's.
+    found = replace(found, scores=found.scores + (model.card.threshold - used.card.threshold))
     image.pyramid.release()
     return match(found, model.card.classes, example, iou)
 

@@ -9,7 +9,8 @@ import numpy as np
 from croplens.labels.example import Example
 from croplens.models.card import Card
 from croplens.models.model import Model
-from croplens.models.scores import IOU, Matches, best_threshold, match_model, summarise
+from croplens.models.pairing import IOU
+from croplens.models.scores import Matches, best_threshold, match_model, summarise
 from croplens.training import dense, weights
 from croplens.training.crops import CropSampler, object_sizes_px
 from croplens.training.loop import Batches

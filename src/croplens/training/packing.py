@@ -23,9 +23,12 @@ def to_int8(network: bytes) -> bytes:
     """Store each large tensor in 8 bits, with a scale for each output channel."""
     proto = onnx.load_from_string(network)
     graph = proto.graph
+    # On several streams, OpenVINO 2026.5 miscomputes a batch norm after an 8-bit convolution.
+    normed = {node.input[0] for node in graph.node if node.op_type == "BatchNormalization"}
+    exempt = {name for node in graph.node if node.output[0] in normed for name in node.input}
     for tensor in list(graph.initializer):
         values, name = numpy_helper.to_array(tensor), tensor.name
-        if values.size >= _WORTH_SHRINKING:
+        if values.size >= _WORTH_SHRINKING and name not in exempt:
             scales = np.abs(values).reshape(len(values), -1).max(axis=1).clip(1e-12) / 127
             steps = (values.T / scales).T.round().astype(np.int8)
             parts = [f"{name}.int8", f"{name}.scale"]
