@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from croplens.core.errors import CropLensError as CropLensError
+    from croplens.jobs.crops import map_crops as map_crops
     from croplens.jobs.demo import demo as demo
     from croplens.jobs.evaluation import evaluate as evaluate
+    from croplens.jobs.heads import measure_heads as measure_heads
     from croplens.jobs.leaves import diagnose_leaves as diagnose_leaves
     from croplens.jobs.predict import predict as predict
+    from croplens.jobs.stitching import stitch as stitch
     from croplens.jobs.trees import count_trees as count_trees
     from croplens.models.model import load_model as load_model
     from croplens.outputs.result import Result as Result
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "CropLensError": "core.errors",
     "Result": "outputs.result",
+    "map_crops": "jobs.crops",
+    "measure_heads": "jobs.heads",
+    "stitch": "jobs.stitching",
     "count_trees": "jobs.trees",
     "demo": "jobs.demo",
     "diagnose_leaves": "jobs.leaves",
