@@ -21,6 +21,23 @@ Outputs = Annotated[
         help="Write .csv .xlsx .gpkg .geojson .shp .kml .png .jpg or .html. May be repeated.",
     ),
 ]
+MapOutputs = Annotated[
+    list[Path] | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Write .tif .csv .xlsx .gpkg .geojson .shp .kml .png .jpg or .html. May be repeated.",
+    ),
+]
+Taught = Annotated[
+    Path | None, Option("--model", metavar="FILE", help="A model that was taught before.")
+]
+SaveModel = Annotated[
+    Path | None, Option(metavar="FILE", help="Keep the taught model, as .onnx, for next time.")
+]
+Minutes = Annotated[float | None, Option(help="The time for the whole command; 3 if not given.")]
+Steps = Annotated[int | None, Option(help="Train for this many steps instead.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON, and nothing else.")]
 Gsd = Annotated[
     float | None, Option(metavar="CM", help="Centimetres a pixel, for images that do not say.")

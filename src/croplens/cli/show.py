@@ -17,6 +17,7 @@ from croplens.outputs.wording import figure, heading
 
 _MAX_ROWS = 20
 _MAX_ADVICE = 3
+_MAX_NAMED = 4
 
 
 def print_table(rows: Sequence[dict[str, Any]], most: int = _MAX_ROWS) -> None:
@@ -64,11 +65,12 @@ def print_json(summary: dict[str, Any]) -> None:
 
 def _save(result: "croplens.Result", path: Path) -> bool:
     try:
-        result.save(path)
+        written = result.save(path) or [path]
     except CropLensError as error:
         warn(f"Error: {error}")
         return False
-    warn(f"Wrote {path}")
+    more = f" and {len(written) - _MAX_NAMED} more" * (len(written) > _MAX_NAMED)
+    warn(f"Wrote {', '.join(map(str, written[:_MAX_NAMED]))}{more}")
     return True
 
 
@@ -78,25 +80,34 @@ def run_job(
     outputs: Sequence[Path] | None = None,
     sources: Iterable[Path] = (),
     has_places: bool = True,
+    pixels: Literal["map", "joined"] | None = None,
+    extras: Sequence[tuple[Path, Callable[[Any], "croplens.Result"]]] = (),
 ) -> None:
-    """Check the outputs, run, save and show. An output that fails does not stop the others."""
-    from croplens.outputs.result import check_output
+    """Check the outputs, run, save and show. An output that fails does not stop the others.
+
+    `pixels` says what the job can write as a raster. `extras` are files for parts of the result.
+    """
+    from croplens.outputs.result import FOR_JOINED, FOR_MAPS, check_output
 
     outputs, sources = outputs or [], list(sources)
-    for path in outputs:
-        check_output(path, sources, has_places)
+    for path in (*outputs, *(path for path, _ in extras)):
+        check_output(
+            path, sources, has_places, {"map": FOR_MAPS, "joined": FOR_JOINED}.get(pixels or "")
+        )
     with progress_bar() as progress:
         result = job(progress)
     findings = result.findings
     for message in (*findings.notes, *(f"Failed: {failure}" for failure in result.failures)):
         warn(message)
     saved = [_save(result, path) for path in outputs]
+    saved += [_save(part(result), path) for path, part in extras]
     if as_json:
         print_json(result.summary)
     else:
         print_table(findings.by_image)
         if len(findings.by_image) > 1 and (diseases := findings.tables.get("by_disease")):
             print_table(diseases)
+        print_table(findings.tables.get("by_field", []))
         print_table(_confusions(findings.confusion))
         print_figures(findings.headlines, findings.by_label)
         for each in findings.advice[:_MAX_ADVICE]:

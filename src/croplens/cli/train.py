@@ -16,12 +16,11 @@ def train(
     data: options.Data,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="A .onnx file.")],
     recipe: Annotated[
-        str | None, Option(metavar="NAME", help="For classify: frozen (the default) or fine-tune.")
+        str | None,
+        Option(metavar="NAME", help="classify: frozen or fine-tune; segment: mask or heads."),
     ] = None,
-    minutes: Annotated[
-        float | None, Option(help="The time for the whole command; 3 if not given.")
-    ] = None,
-    steps: Annotated[int | None, Option(help="Train for this many steps instead.")] = None,
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
     start: Annotated[
         str | None,
         Option(

@@ -30,6 +30,18 @@ class Batch:
         """How much of the whole batch is finished."""
         return (self._done + of_this_image) / len(self.items)
 
+    def headers(self) -> list[Image]:
+        """The inputs that open, with no pixel read. Raises if none does, before any long work."""
+        images, errors = [], []
+        for name, item in self.items.items():
+            try:
+                images.append(open_image(item.source, self._overrides, name))
+            except ImageError as error:
+                errors.append(str(error).encode(errors="replace").decode())
+        if not images:
+            raise ImageError("\n".join(errors))
+        return images
+
     def images(
         self, prepare: Callable[[Image], Prepared], ahead: int | None = None
     ) -> Iterator[tuple[Image, Prepared]]:

@@ -78,6 +78,19 @@ class Image:
         """The side of a square pixel with the same ground area."""
         return 100 * math.sqrt(math.prod(self.pixel_m)) if self.pixel_m else None
 
+    def scale_by_camera(self, height_m: float | None) -> bool:
+        """Give a photo without a scale the one that its lens and that height, or its own, imply.
+
+        Returns whether it got one.
+        """
+        shot = self.shot
+        if self.pixel_m or not shot or not shot.view:
+            return False
+        diagonal_m = height_m * shot.view if height_m else not shot.oblique and shot.footprint_m
+        if diagonal_m:
+            self.pixel_m = (diagonal_m / math.hypot(self.width, self.height),) * 2
+        return bool(diagonal_m)
+
     def scaling(self, scale: float) -> Affine:
         """From this image to a copy `scale` times as large, with pixels square on the ground."""
         stretch = math.sqrt(self.pixel_m[0] / self.pixel_m[1]) if self.pixel_m else 1

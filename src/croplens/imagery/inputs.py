@@ -26,6 +26,9 @@ class Item(NamedTuple):
 
 
 def _is_overlay(path: Path) -> bool:
+    if path.suffix.lower() in (".tif", ".tiff"):
+        with suppress(ImageError, UnicodeError), raster.opened(path) as dataset:
+            return dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION") == OVERLAY_MARK
     with suppress(OSError), path.open("rb") as file:
         return OVERLAY_MARK.encode() in file.read(128)
     return False

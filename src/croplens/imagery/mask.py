@@ -20,3 +20,18 @@ def valid_pixels(rgb: np.ndarray) -> np.ndarray:
             kernel = np.ones((_SIDE, _SIDE), np.uint8)
             valid &= cv2.morphologyEx(cv2.inRange(rgb, low, high), cv2.MORPH_OPEN, kernel) == 0
     return valid
+
+
+def mirrored(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """With the ground reflected over its edges, so that a network sees no edge there."""
+    if valid.all() or not valid.any():
+        return rgb
+    from scipy.ndimage import distance_transform_edt  # slow to import
+
+    nearest = distance_transform_edt(~valid, return_distances=False, return_indices=True)
+    gaps = np.nonzero(~valid)
+    edge = nearest[:, gaps[0], gaps[1]]
+    beyond = (2 * edge - gaps).clip(0, np.subtract(valid.shape, 1)[:, None])
+    filled = rgb.copy()
+    filled[gaps] = rgb[tuple(nearest[:, beyond[0], beyond[1]])]
+    return filled

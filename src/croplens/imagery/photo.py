@@ -1,9 +1,10 @@
 """Photos: JPEG, PNG, HEIC and the like, which are decoded whole."""
 
+import math
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,8 @@ from croplens.imagery.source import Shot, Window
 MAX_PIXELS = 400 * 10**6
 _FORMATS = ["JPEG", "PNG", "HEIF", "WEBP", "BMP", "TIFF"]
 _FULL_FRAME_DIAGONAL_MM = 43.27
+_SENSOR_UNIT_MM = {2: 25.4, 3: 10.0, 4: 1.0}
+_TILT_DEGREES = 15
 _limit_lock = threading.Lock()
 
 pi_heif.register_heif_opener()
@@ -62,15 +65,35 @@ def _lonlat(exif: Pillow.Exif) -> tuple[float, float] | None:
     return (lon, lat) if abs(lon) <= 180 and abs(lat) <= 90 and (lon or lat) else None
 
 
+def _view(photo: Pillow.Image, exif: Pillow.Exif) -> float | None:
+    """The sensor's diagonal over the focal length."""
+    tags, names = exif.get_ifd(ExifTags.IFD.Exif), ExifTags.Base
+    with suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
+        return _FULL_FRAME_DIAGONAL_MM / int(tags[names.FocalLengthIn35mmFilm])
+    with suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
+        unit_mm = _SENSOR_UNIT_MM[tags.get(names.FocalPlaneResolutionUnit, 2)]
+        # The size as it was taken: the photo may have been reduced since.
+        size = tags.get(names.ExifImageWidth), tags.get(names.ExifImageHeight)
+        pixels = math.hypot(*(size if all(size) else photo.size))
+        view = pixels * unit_mm / float(tags[names.FocalPlaneXResolution])
+        view /= float(tags[names.FocalLength])
+        return view if view > 0 else None
+    return None
+
+
+def _noted(photo: Pillow.Image, name: bytes) -> float | None:
+    """A number that a drone wrote into the XMP."""
+    found = re.search(name + rb'(?:="|>)([+-]?\d+\.?\d*)', photo.info.get("xmp") or b"")
+    return float(found[1]) if found else None
+
+
 def _shot(photo: Pillow.Image, exif: Pillow.Exif) -> Shot | None:
-    lonlat = _lonlat(exif)
-    if lonlat is None and ExifTags.Base.Make not in exif:
+    lonlat, view = _lonlat(exif), _view(photo, exif)
+    if lonlat is None and view is None and ExifTags.Base.Make not in exif:
         return None
-    focal_mm = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
-    height = re.search(rb'RelativeAltitude(?:="|>)\+?(\d+\.?\d*)', photo.info.get("xmp") or b"")
-    if not height or not isinstance(focal_mm, int) or not focal_mm:
-        return Shot(lonlat, None)
-    return Shot(lonlat, float(height[1]) * _FULL_FRAME_DIAGONAL_MM / focal_mm)
+    height_m, pitch = _noted(photo, b"RelativeAltitude"), _noted(photo, b"GimbalPitchDegree")
+    footprint_m = height_m * view if view and height_m and height_m > 0 else None
+    return Shot(lonlat, footprint_m, view, pitch is not None and abs(pitch + 90) > _TILT_DEGREES)
 
 
 def _sidecar_place(path: Path) -> Place | None:

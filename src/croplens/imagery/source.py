@@ -45,6 +45,10 @@ class Shot:
     lonlat: tuple[float, float] | None
     footprint_m: float | None
     """The diagonal of the ground in view, if the camera pointed down."""
+    view: float | None = None
+    """That diagonal for each metre of the camera's height."""
+    oblique: bool = False
+    """Whether the camera is known not to have pointed down."""
 
 
 class Source(Protocol):

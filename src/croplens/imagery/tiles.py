@@ -1,7 +1,11 @@
 """Overlapping tiles whose cores cover an image exactly once."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
+
+import numpy as np
+from affine import Affine
 
 from croplens.imagery.source import Window
 
@@ -14,6 +18,14 @@ class Tile(NamedTuple):
     """The ground that this tile answers for."""
     window: Window
     """The core with its context. At the image's edge it runs on into black, as in training."""
+
+
+class Strips(NamedTuple):
+    """A value for each pixel of a resized image, in strips from top to bottom."""
+
+    parts: Iterable[np.ndarray]
+    scaling: Affine
+    """From the image to these pixels."""
 
 
 def aligned(length: float) -> int:

@@ -20,12 +20,16 @@ from croplens.labels.text import read_text, understanding
 log = logging.getLogger(__name__)
 
 # Where an image is labelled in two formats, the earlier one here is used.
-_SUFFIXES = (".csv", ".tsv", ".xml", ".json", ".txt", *layers.SUFFIXES)
+SUFFIXES = (".csv", ".tsv", ".xml", ".json", ".txt", *layers.SUFFIXES)
 _FORMATS = (
     "a CSV with the columns image_path, xmin, ymin, xmax, ymax and label (or x and y for points), "
     "Pascal VOC, YOLO, COCO, LabelMe, or a GIS layer over a raster"
 )
 _OUTLINES = "images/ beside masks/, or outlines as LabelMe, COCO, YOLO or a GIS layer"
+
+
+class NoLabelsError(LabelError):
+    """Nothing in the folder or file is a label."""
 
 
 def _read_json(path: Path, images: ImageFinder) -> list[Sheet] | None:
@@ -72,15 +76,19 @@ def read_set(
     images: Path | None = None,
     overrides: Overrides | None = None,
     outlines: bool = False,
+    finder: ImageFinder | None = None,
 ) -> list[Example]:
-    """Every example in a folder or label file. For `outlines`, masks are used if there are any."""
+    """Every example in a folder or label file. For `outlines`, masks are used if there are any.
+
+    A `finder` takes the place of `images` and `overrides`.
+    """
     if images and not images.exists():
         raise LabelError(f"{images}: no such file or folder")
     if data.suffix.lower() in IMAGE_SUFFIXES:
         raise LabelError(f"{data}: is an image; give its label file, or the folder with both")
     whole_set = data.is_dir() or data.suffix.lower() in (".yaml", ".yml")
-    files = files_under(data if data.is_dir() else data.parent, _SUFFIXES) if whole_set else [data]
-    finder = ImageFinder(images or _image_folder(data), overrides)
+    files = files_under(data if data.is_dir() else data.parent, SUFFIXES) if whole_set else [data]
+    finder = finder or ImageFinder(images or _image_folder(data), overrides)
     if outlines:
         if data.is_dir() and (masked := masks.read(data, finder)):
             return masked
@@ -96,14 +104,14 @@ def read_set(
             found[sheet.image][path.suffix.lower()].append(sheet)
             origins[sheet.image].append(path)
     if not found:
-        raise LabelError(
+        raise NoLabelsError(
             f"{data}: holds no labels for any image; expected {_OUTLINES if outlines else _FORMATS}"
         )
     if whole_set and (unlabelled := len(finder.paths) - len(found)) > 0:
         log.warning("%s: %d of its images have no labels and are not used", data, unlabelled)
     examples = []
     for image, by_format in found.items():
-        chosen = min(by_format, key=_SUFFIXES.index)
+        chosen = min(by_format, key=SUFFIXES.index)
         if len(by_format) > 1:
             log.warning("%s: is labelled as %s; using %s", image.name, ", ".join(by_format), chosen)
         examples.append(replace(assemble(by_format[chosen]), label_files=tuple(origins[image])))

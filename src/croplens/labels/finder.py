@@ -1,17 +1,20 @@
 """Finding the image that a label file means."""
 
+import logging
 import os
 import unicodedata
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from croplens.core.errors import LabelError
+from croplens.core.errors import ImageError, LabelError
 from croplens.core.files import files_under
 from croplens.imagery.image import IMAGE_SUFFIXES, Image, Overrides, open_image
 
+log = logging.getLogger(__name__)
 
-def _key(text: str) -> str:
+
+def comparable(text: str) -> str:
     """Names as Windows and macOS compare them."""
     return unicodedata.normalize("NFC", text).casefold()
 
@@ -20,7 +23,7 @@ class ImageFinder:
     """The images in one folder, or a single image, each opened once."""
 
     def __init__(self, root: Path, overrides: Overrides | None = None) -> None:
-        self.root, self._overrides = root, overrides
+        self.root, self.overrides = root, overrides
         self._opened: dict[Path, Image] = {}
 
     @cached_property
@@ -31,21 +34,38 @@ class ImageFinder:
     def _by_stem(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for path in self.paths:
-            index[_key(path.stem)].append(path)
+            index[comparable(path.stem)].append(path)
         return index
 
     def without(self, paths: list[Path]) -> "ImageFinder":
-        finder = ImageFinder(self.root, self._overrides)
+        finder = ImageFinder(self.root, self.overrides)
         finder.paths = sorted(set(self.paths) - set(paths))
+        return finder
+
+    @staticmethod
+    def among(paths: list[Path], overrides: Overrides | None = None) -> "ImageFinder":
+        """Just these images, wherever they are."""
+        finder = ImageFinder(paths[0] if len(paths) == 1 else Path("the inputs"), overrides)
+        finder.paths = paths
         return finder
 
     def open(self, path: Path) -> Image:
         if path.resolve() not in self._opened:
-            self._opened[path.resolve()] = open_image(path, self._overrides)
+            self._opened[path.resolve()] = open_image(path, self.overrides)
         return self._opened[path.resolve()]
 
+    def open_or_warn(self, path: Path) -> Image | None:
+        try:
+            return self.open(path)
+        except ImageError as error:
+            log.warning("Failed: %s", error)
+            return None
+
+    def readable(self) -> list[Image]:
+        return list(filter(None, map(self.open_or_warn, self.paths)))
+
     def has_twin(self, labels: Path) -> bool:
-        return _key(labels.stem) in self._by_stem
+        return comparable(labels.stem) in self._by_stem
 
     def twin(self, labels: Path) -> Image:
         """The image with the same stem as the label file."""
@@ -61,7 +81,7 @@ class ImageFinder:
         if self.root.is_dir() and beside.suffix.lower() in IMAGE_SUFFIXES and beside.is_file():
             return Path(os.path.normpath(beside))
         stem = stated.stem if stated.suffix.lower() in IMAGE_SUFFIXES else stated.name
-        candidates = self._by_stem.get(_key(stem))
+        candidates = self._by_stem.get(comparable(stem))
         if not candidates:
             raise LabelError(
                 f"{where}: the image {name} is not in {self.root}; say where it is with --images"
@@ -72,7 +92,7 @@ class ImageFinder:
             return (
                 len(folders & set(stated.parent.parts)),
                 len(folders & set(labels.absolute().parent.parts)),
-                _key(path.name) == _key(stated.name),
+                comparable(path.name) == comparable(stated.name),
             )
 
         best, *others = sorted(candidates, key=likeness, reverse=True)

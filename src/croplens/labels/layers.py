@@ -15,18 +15,25 @@ from croplens.labels.example import CHECKED, DEFAULT_LABEL, IGNORE, Mark, Sheet
 from croplens.labels.finder import ImageFinder
 
 SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml", ".fgb")
-_LABEL = ("label", "class", "class_name", "classname", "species")
+LABEL_COLUMNS = ("label", "class", "class_name", "classname", "species", "crop", "crop_type")
 
 
-def _column(layer: geopandas.GeoDataFrame, names: tuple[str, ...]) -> list[str] | None:
+def column(layer: geopandas.GeoDataFrame, names: tuple[str, ...]) -> list[str] | None:
     columns = {name.casefold(): name for name in layer.columns}
-    column = next((layer[columns[name]] for name in names if name in columns), None)
-    return None if column is None else list(column.astype("string").fillna("").str.strip())
+    found = next((layer[columns[name]] for name in names if name in columns), None)
+    return None if found is None else list(found.astype("string").fillna("").str.strip())
 
 
-def _in_pixels(layer: geopandas.GeoDataFrame, image: Image, path: Path) -> np.ndarray:
-    assert image.place
+def _upright(points: np.ndarray) -> np.ndarray:
+    return points * (1, -1 if points[:, 1].mean() < 0 else 1)
+
+
+def in_pixels(layer: geopandas.GeoDataFrame, image: Image, path: Path) -> np.ndarray:
+    """Over a plain picture, a GIS draws in pixels, with y negated. Degrees lie nowhere on one."""
     shapes = layer.geometry
+    if not image.place:
+        degrees = layer.crs and layer.crs.is_geographic and (abs(shapes.total_bounds) <= 180).all()
+        return shapely.transform(shapes.to_numpy(), np.zeros_like if degrees else _upright)
     if layer.crs and image.place.on_earth:
         try:
             shapes = shapes.to_crs(image.place.crs)
@@ -35,11 +42,7 @@ def _in_pixels(layer: geopandas.GeoDataFrame, image: Image, path: Path) -> np.nd
     return shapely.transform(shapes.to_numpy(), image.place.to_pixels)
 
 
-def _read_layer(path: Path, name: str, rasters: list[Image]) -> list[Sheet]:
-    layer = pyogrio.read_dataframe(path.absolute(), layer=name, force_2d=True)
-    layer = layer[~(layer.geometry.isna() | layer.geometry.is_empty)]
-    if layer.empty:
-        return []
+def _tidy(layer: geopandas.GeoDataFrame, path: Path, name: str) -> geopandas.GeoDataFrame:
     mended = layer.geometry.make_valid(method="structure", keep_collapsed=False)
     # Each point of a multi-point is an object; the parts of a multi-polygon are one object.
     layer = layer.set_geometry(mended)
@@ -47,14 +50,31 @@ def _read_layer(path: Path, name: str, rasters: list[Image]) -> list[Sheet]:
     layer = geopandas.pd.concat([layer[~points], layer[points].explode()])
     if layer.geom_type.str.contains("Line").any():
         raise LabelError(f"{path}: layer {name} holds lines; mark objects as polygons or points")
+    return layer
+
+
+def read_layers(path: Path) -> dict[str, geopandas.GeoDataFrame]:
+    """Every layer with shapes, by name. Features without a geometry are passed over."""
+    try:
+        names = [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
+        read = {n: pyogrio.read_dataframe(path.absolute(), layer=n, force_2d=True) for n in names}
+    except (DataSourceError, DataLayerError) as error:
+        raise LabelError(f"{path}: is not a readable GIS layer ({error})") from error
+    read = {n: each[~(each.geometry.isna() | each.geometry.is_empty)] for n, each in read.items()}
+    return {name: _tidy(layer, path, name) for name, layer in read.items() if not layer.empty}
+
+
+def _laid_over(
+    layer: geopandas.GeoDataFrame, path: Path, name: str, rasters: list[Image]
+) -> list[Sheet]:
     fallback = name if name.casefold() in (IGNORE, CHECKED) else DEFAULT_LABEL
-    labels = _column(layer, _LABEL) or [""] * len(layer)
-    stems = [PureWindowsPath(text).stem for text in _column(layer, ("image", "image_path")) or []]
+    labels = column(layer, LABEL_COLUMNS) or [""] * len(layer)
+    stems = [PureWindowsPath(text).stem for text in column(layer, ("image", "image_path")) or []]
     # Where the layer names its rasters, others on the same ground, such as heights, are not meant.
     named = [image for image in rasters if Path(image.name).stem in stems]
     sheets = []
     for image in named or rasters:
-        shapes = _in_pixels(layer, image, path)
+        shapes = in_pixels(layer, image, path)
         frame = shapely.box(0, 0, image.width, image.height)
         on_image = np.flatnonzero(shapely.intersects(frame, shapes))
         marks = [
@@ -73,11 +93,7 @@ def _read_layer(path: Path, name: str, rasters: list[Image]) -> list[Sheet]:
 
 
 def read(path: Path, images: ImageFinder) -> list[Sheet]:
-    """Every layer in the file. Features without a geometry are passed over."""
     near = [images.twin(path)] if images.has_twin(path) else map(images.open, images.paths)
     rasters = [image for image in near if image.place]
-    try:
-        names = [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
-        return [sheet for name in names for sheet in _read_layer(path, name, rasters)]
-    except (DataSourceError, DataLayerError) as error:
-        raise LabelError(f"{path}: is not a readable GIS layer ({error})") from error
+    read = read_layers(path).items()
+    return [sheet for name, layer in read for sheet in _laid_over(layer, path, name, rasters)]

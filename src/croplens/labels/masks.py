@@ -17,17 +17,16 @@ from croplens.labels.finder import ImageFinder
 from croplens.labels.yolo import class_names
 
 _FOLDERS = {"masks", "mask", "labels", "annotations", "segmentationclass"}
-_ENDING = re.compile(r"[_.-](mask|label)$", re.IGNORECASE)
+ENDING = re.compile(r"[_.-](mask|label)$", re.IGNORECASE)
 _MAX_CLASSES = 64
 
 
-def _is_mask(path: Path, root: Path) -> bool:
+def is_mask(path: Path, root: Path) -> bool:
     folders = {name.lower() for name in path.relative_to(root).parent.parts}
-    return bool(folders & _FOLDERS or _ENDING.search(path.stem))
+    return bool(folders & _FOLDERS or ENDING.search(path.stem))
 
 
-def _values(path: Path) -> np.ndarray:
-    """Grey levels or palette indices; a colour is 0x1RRGGBB."""
+def values_of(path: Path) -> np.ndarray:
     try:
         with photo.opened(path) as picture:
             lossy = picture.format == "JPEG"
@@ -36,6 +35,11 @@ def _values(path: Path) -> np.ndarray:
         raise LabelError(f"{path}: {error}") from error
     if lossy or values.dtype == bool:
         return np.where(values > 127 * lossy, 255, 0).astype(np.uint8)
+    return flattened(values)
+
+
+def flattened(values: np.ndarray) -> np.ndarray:
+    """Grey levels or palette indices; a colour is 0x1RRGGBB."""
     if values.ndim == 2 or values.shape[2] < 3:
         return np.atleast_3d(values)[..., 0]
     red, green, blue = values[..., :3].astype(np.int32).transpose(2, 0, 1)
@@ -44,10 +48,10 @@ def _values(path: Path) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def _positions(path: Path, values: tuple[int, ...]) -> np.ndarray:
-    return np.searchsorted(values, _values(path)).astype(np.uint8)
+    return np.searchsorted(values, values_of(path)).astype(np.uint8)
 
 
-def _names(values: Sequence[int], listed: dict[int, str]) -> tuple[str, ...]:
+def names_of(values: Sequence[int], listed: dict[int, str]) -> tuple[str, ...]:
     """255 is the one class of a black and white mask, and ignored ground among small indices."""
     others = [value for value in values if value not in (0, 255)]
 
@@ -63,12 +67,12 @@ def _names(values: Sequence[int], listed: dict[int, str]) -> tuple[str, ...]:
 
 def read(root: Path, images: ImageFinder) -> list[Example]:
     """An example's shapes are the boxes around its mask's patches, which give place and size."""
-    files = [path for path in ImageFinder(root).paths if _is_mask(path, root)]
+    files = [path for path in ImageFinder(root).paths if is_mask(path, root)]
     images = images.without(files)
     seen: set[int] = set()
     patches = []
     for path in files:
-        pixels = _values(path)
+        pixels = values_of(path)
         seen.update(np.unique(pixels).astype(int).tolist())
         if len(seen) > _MAX_CLASSES:
             raise LabelError(
@@ -77,11 +81,11 @@ def read(root: Path, images: ImageFinder) -> list[Example]:
         stats = cv2.connectedComponentsWithStats((pixels != 0).view(np.uint8))[2][1:, :4]
         patches.append((np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:]]), pixels.shape[::-1]))
     values = tuple(sorted(seen))
-    names = _names(values, class_names(files[0].parent)) if files else ()
+    names = names_of(values, class_names(files[0].parent)) if files else ()
     _positions.cache_clear()
     examples = []
     for path, (boxes, size) in zip(files, patches, strict=True):
-        image = images.named(_ENDING.sub("", path.stem), path.parent, str(path))
+        image = images.named(ENDING.sub("", path.stem), path.parent, str(path))
         fitted(image, [], size, str(path))
         shapes = geometry.polygons(boxes * image.width / size[0])
         frame = shapely.box(0, 0, image.width, image.height)

@@ -26,14 +26,14 @@ class Photo:
     table: Path | None = None
 
 
-def _is_header(names: list[str]) -> bool:
+def is_photo_header(names: list[str]) -> bool:
     return all(set(names) & set(columns) for columns in (IMAGE_COLUMNS, LABEL_COLUMNS))
 
 
 def _from_table(path: Path, images: ImageFinder) -> list[Photo]:
     photos: dict[Path, Photo] = {}
     with understanding(str(path)):
-        rows = read_rows(path, _is_header) or []
+        rows = read_rows(path, is_photo_header) or []
     for row in rows:
         name, label = row.first(IMAGE_COLUMNS), row.first(LABEL_COLUMNS)
         if not name or not label:

@@ -14,7 +14,7 @@ from croplens.core.errors import LabelError
 from croplens.labels.text import read_text
 
 IMAGE_COLUMNS = ("imagepath", "image", "filename", "file", "path", "photo")
-LABEL_COLUMNS = ("label", "class", "classname", "species")
+LABEL_COLUMNS = ("label", "class", "classname", "species", "crop", "croptype")
 _HEADER_WITHIN_ROWS = 50
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,]\d{3})+")
 
@@ -30,8 +30,12 @@ class Row(NamedTuple):
         return next((re.sub(r"^'(?=[=+\-@])", "", text) for text in texts), None)
 
 
+def plain_name(column: str) -> str:
+    return re.sub(r"[\W_]", "", column.casefold())
+
+
 def _names(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
+    return list(map(plain_name, cells))
 
 
 def read_rows(path: Path, is_header: Callable[[list[str]], bool]) -> list[Row] | None:
@@ -92,11 +96,15 @@ def _bare(number: str) -> str:
     return re.sub(r"[\s'\u2019]", "", plain)
 
 
-def read_numbers(rows: Sequence[Row], columns: Sequence[str]) -> list[list[float]]:
+def read_numbers(
+    rows: Sequence[Row], columns: Sequence[str], may_be_grouped: bool = True
+) -> list[list[float]]:
     """The values of these columns in each row; an empty list where all of them are blank."""
     texts = [[_bare(row.cells[name]) for name in columns] for row in rows]
     placed = list(zip(texts, (row.where for row in rows), strict=True))
-    decimal = _decimal_mark([(text, where) for line, where in placed for text in line])
+    numbers = [(text, where) for line, where in placed for text in line]
+    has_commas = any("," in text for text, _ in numbers)
+    decimal = _decimal_mark(numbers) if may_be_grouped else ".,"[has_commas]
     return [
         [_number(text, decimal, where) for text in line] if any(line) else []
         for line, where in placed

@@ -15,7 +15,7 @@ _BOX = ("xmin", "ymin", "xmax", "ymax")
 _POINT = ("x", "y")
 
 
-def _is_header(names: list[str]) -> bool:
+def is_header(names: list[str]) -> bool:
     return set(_BOX) <= set(names) or set(_POINT) <= set(names)
 
 
@@ -24,7 +24,7 @@ def read(path: Path, images: ImageFinder) -> list[Sheet] | None:
 
     A row whose coordinates are all empty, or a box of zeros, says that the image has no objects.
     """
-    rows = read_rows(path, _is_header)
+    rows = read_rows(path, is_header)
     if rows is None:
         return None
     if not rows:

@@ -1,5 +1,6 @@
 """YOLO: a text file for each image, with boxes or outlines as shares of its size."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,11 @@ def class_names(folder: Path) -> dict[int, str]:
 
 def _names_in(path: Path) -> dict[int, str]:
     if path.suffix in (".txt", ".names"):
-        return dict(enumerate(map(str.strip, read_text(path).strip().splitlines())))
+        lines = [line.strip() for line in read_text(path).strip().splitlines()]
+        numbered = [re.fullmatch(r"(\d+)[\s:=,;]+(\S.*)", line) for line in lines if line]
+        if all(numbered) and len({match[1] for match in numbered if match}) == len(numbered) > 1:
+            return {int(match[1]): match[2] for match in numbered if match}
+        return dict(enumerate(lines))
     if b"names" not in path.read_bytes():  # some other program's settings
         return {}
     try:

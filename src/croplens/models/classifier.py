@@ -9,6 +9,7 @@ import numpy as np
 from croplens.core.errors import ModelError
 from croplens.imagery.image import Image
 from croplens.labels.photos import UNKNOWN
+from croplens.models import ground
 from croplens.models.head import DECLINE
 from croplens.models.model import Model
 
@@ -31,6 +32,8 @@ def pool(maps: list[np.ndarray]) -> np.ndarray:
 
 
 def _maps(model: Model, image: Image) -> list[np.ndarray]:
+    if model.card.architecture == ground.ARCHITECTURE:
+        return [ground.middle_cells(model, image)]
     return model.engine.run(image.resized(SIDE_PX, SIDE_PX))
 
 
@@ -64,7 +67,7 @@ def evidence(model: Model, image: Image, name: str) -> np.ndarray:
     own = head.owners == model.card.classes.index(name)
     best, rival = (np.where(chosen, logits, -np.inf).argmax() for chosen in (own, ~own))
     weights = head.contrast(int(best), int(rival))
-    side, heat = maps[0].shape[1], np.zeros(maps[0].shape[1:], np.float32)
+    heat = np.zeros(maps[0].shape[1:], np.float32)
     for each in maps:
         flat, count = each.reshape(len(each), -1), len(each)
         cells = weights[:count] @ flat / flat.shape[1]
@@ -72,7 +75,9 @@ def evidence(model: Model, image: Image, name: str) -> np.ndarray:
             peaks = weights[count : 2 * count] * (flat.max(axis=1) - np.median(flat, axis=1))
             cells += np.bincount(flat.argmax(axis=1), peaks, flat.shape[1])
         weights = weights[2 * count :]
-        heat += cv2.resize(cells.reshape(each.shape[1:]), (side, side)) * flat.shape[1] / side**2
+        heat += (
+            cv2.resize(cells.reshape(each.shape[1:]), heat.shape[::-1]) * flat.shape[1] / heat.size
+        )
     heat = cv2.GaussianBlur(heat, (0, 0), 1)
     heat = (heat - np.median(heat)).clip(0)
     return heat / max(heat.max(), 1e-9)

@@ -86,16 +86,20 @@ class Head:
         return (weights[one] - weights[other])[:-1]
 
     def verdict(self, logits: np.ndarray, likeness: np.ndarray) -> tuple[int, float]:
-        """One photo's best prototype of a real class, and the chance that its class is right.
+        """One photo's best prototype of a real class, and the chance that its class is right."""
+        (best,), (share,), (familiar,) = self.verdicts(logits[None], likeness[None])
+        return int(best), float(share * familiar)
 
-        Prototypes with a logit of minus infinity are left out.
+    def verdicts(self, logits: np.ndarray, likeness: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For each row: the best prototype of a real class, that class's share of the chances,
+        and how familiar the row is, from 0 to 1. Prototypes with a logit of minus infinity are out.
         """
-        chances = np.exp((logits - logits.max()) / self.temperature)
-        best = int(np.where(self.owners == DECLINE, -np.inf, logits).argmax())
-        margin = (likeness[best] - self.least_likeness[best]).min()
-        familiar = 0.5 + 0.5 * np.tanh(margin / _SOFTNESS / 2)
-        share = chances[self.owners == self.owners[best]].sum() / chances.sum()
-        return best, float(share * familiar)
+        chances = np.exp((logits - logits.max(axis=1, keepdims=True)) / self.temperature)
+        best = np.where(self.owners == DECLINE, -np.inf, logits).argmax(axis=1)
+        margin = (likeness[np.arange(len(best)), best] - self.least_likeness[best]).min(axis=1)
+        own = self.owners == self.owners[best, None]
+        share = (chances * own).sum(axis=1) / chances.sum(axis=1)
+        return best, share, 0.5 + 0.5 * np.tanh(margin / _SOFTNESS / 2)
 
     def encode(self) -> str:
         arrays = {**vars(self.space), **vars(self), "axes": self.space.axes.astype(np.float16)}

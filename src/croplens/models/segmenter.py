@@ -1,29 +1,57 @@
 """A class for every pixel."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import cv2
 import numpy as np
+from affine import Affine
 
 from croplens.core.errors import ModelError
 from croplens.core.threads import ordered_map
 from croplens.imagery.image import MAX_ENLARGEMENT, Image
 from croplens.imagery.mask import valid_pixels
-from croplens.imagery.source import Window
-from croplens.imagery.tiles import ALIGN, Tile, tile_rows
+from croplens.imagery.tiles import ALIGN, Strips, Tile, tile_rows
+from croplens.models.card import Card
 from croplens.models.model import Model
 
 TILE_PX = 1024
 MARGIN_PX = 48
+STEPS_PER_LOGIT = 16
+
+Reading = Callable[[np.ndarray], np.ndarray]
+"""From the network's logits to a byte for each pixel, which is 0 on background."""
 
 
-def _best_class(model: Model, rgb: np.ndarray) -> np.ndarray:
-    """The network gives logits at half the picture's size."""
+def working_scale(card: Card, image: Image) -> float:
+    """The factor that brings an image to the resolution at which a model was trained."""
+    known = image.gsd_cm / card.ground_cm if image.gsd_cm and card.ground_cm else None
+    return min(known or card.scale or 1, MAX_ENLARGEMENT)
+
+
+def best_class(logits: np.ndarray) -> np.ndarray:
+    return _strongest(iter(logits), 2 * logits.shape[2], 2 * logits.shape[1])
+
+
+def certainty(logits: np.ndarray) -> np.ndarray:
+    """0 on background, and elsewhere the logit against background, in `STEPS_PER_LOGIT`."""
+    margin = (logits[1:].max(axis=0) - logits[0]) * STEPS_PER_LOGIT + 0.5
+    margin = cv2.resize(margin, None, fx=2, fy=2)
+    return cv2.convertScaleAbs(cv2.max(margin, 0))
+
+
+def chance(level: float) -> float:
+    """The probability that a level of `certainty` stands for."""
+    return 1 / (1 + math.exp(-level / STEPS_PER_LOGIT))
+
+
+def _logits(model: Model, rgb: np.ndarray) -> np.ndarray:
+    """The network gives them at half the picture's size."""
     logits = model.engine.run(rgb)[0]
     if len(logits) != len(model.card.classes):
         raise ModelError("the model's network does not fit its card")
-    return _strongest(iter(logits), *rgb.shape[1::-1])
+    return logits
 
 
 def _strongest(layers: Iterator[np.ndarray], width: int, height: int) -> np.ndarray:
@@ -36,29 +64,34 @@ def _strongest(layers: Iterator[np.ndarray], width: int, height: int) -> np.ndar
     return indices
 
 
-def _by_tile(model: Model, image: Image, scale: float) -> np.ndarray:
-    def segment_tile(tile: Tile) -> tuple[Window, np.ndarray]:
+def _by_tile(model: Model, image: Image, scale: float, reading: Reading) -> Iterator[np.ndarray]:
+    def segment_tile(tile: Tile) -> np.ndarray:
         rgb, core = image.read(tile.window, scale), tile.core.relative_to(tile.window).slices()
-        valid = valid_pixels(rgb)[core]
-        return tile.core, _best_class(model, rgb)[core] * valid if valid.any() else valid
+        valid = valid_pixels(rgb)[core].view(np.uint8)
+        return reading(_logits(model, rgb))[core] * valid if valid.any() else valid
 
-    extent = image.extent(scale)
-    indices = np.empty((extent.height, extent.width), np.uint8)
-    tiles = (tile for row in tile_rows(extent, TILE_PX, MARGIN_PX) for tile in row)
-    for core, part in ordered_map(segment_tile, tiles):
-        indices[core.slices()] = part
-    return indices
+    rows = tile_rows(image.extent(scale), TILE_PX, MARGIN_PX)
+    parts = ordered_map(segment_tile, (tile for row in rows for tile in row))
+    for row in rows:
+        yield np.hstack(list(islice(parts, len(row))))
 
 
-def segment(model: Model, image: Image) -> np.ndarray:
-    """Class indices for the whole image, at the size at which the model works."""
+def strips(model: Model, image: Image, reading: Reading = best_class) -> Strips:
+    """The whole image, at the size at which the model works."""
     card = model.card
     if card.frame_px:
         scale = card.frame_px / math.sqrt(image.width * image.height)
         sides = (min(side * scale, 8 * card.frame_px) for side in (image.width, image.height))
-        return _best_class(model, image.resized(*(max(1, round(s / ALIGN)) * ALIGN for s in sides)))
-    known = image.gsd_cm / card.ground_cm if image.gsd_cm and card.ground_cm else None
-    return _by_tile(model, image, min(known or card.scale or 1, MAX_ENLARGEMENT))
+        width, height = (max(1, round(side / ALIGN)) * ALIGN for side in sides)
+        whole = reading(_logits(model, image.resized(width, height)))
+        return Strips([whole], Affine.scale(width / image.width, height / image.height))
+    scale = working_scale(card, image)
+    return Strips(_by_tile(model, image, scale, reading), image.scaling(scale))
+
+
+def segment(model: Model, image: Image) -> np.ndarray:
+    """Class indices for the whole image, at the size at which the model works."""
+    return np.vstack(list(strips(model, image).parts))
 
 
 def enlarged(indices: np.ndarray, width: int, height: int) -> np.ndarray:

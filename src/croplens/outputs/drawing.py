@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import shapely
 from PIL import ImageColor
 
 from croplens.core.threads import ordered_map
 from croplens.imagery.image import Image
 from croplens.imagery.tiles import tile_rows
 from croplens.models.segmenter import enlarged
-from croplens.outputs.findings import boxes_of
+from croplens.outputs.findings import Findings, boxes_of
 from croplens.outputs.rows import Rows
 
 PALETTE = ("#ffe119", "#ff4fd8", "#35e0ff", "#ff8a1f", "#ffffff", "#ff3b3b", "#a98bff", "#6dff8a")
@@ -26,6 +27,10 @@ def _colour(index: int) -> str:
 
 def colours(names: Sequence[str]) -> dict[str, str]:
     return {name: _colour(index) for index, name in enumerate(names)}
+
+
+def legend(findings: Findings) -> dict[str, str]:
+    return findings.legend or colours(findings.classes)
 
 
 def backdrop(image: Image, side_px: float, least_px: float = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -55,6 +60,25 @@ def with_boxes(rows: Rows, classes: Sequence[str], image: Image, side_px: int) -
         for name, colour in colours(classes).items():
             cv2.polylines(rgb, list(rings[labels == name]), True, ImageColor.getrgb(colour), width)
     return rgb
+
+
+def with_shapes(
+    rows: Rows, key: dict[str, str], tint: float, image: Image, side_px: int
+) -> np.ndarray:
+    """The rows' outlines in their labels' colours, filled to the degree `tint`."""
+    rgb, factors = backdrop(image, side_px, least_px=256)
+    paint, width = rgb.copy(), 1 + max(rgb.shape) // 1400
+    for batch, shapes in rows.with_outlines(image):
+        for label, shape in zip(batch["label"].to_pylist(), shapes, strict=True):
+            rings = [
+                (shapely.get_coordinates(ring) * factors).astype(np.int32)
+                for ring in shapely.get_rings(shapely.get_parts(shape))
+            ]
+            colour = ImageColor.getrgb(key[label])
+            cv2.fillPoly(paint, rings, colour)
+            for canvas in (paint, rgb):
+                cv2.polylines(canvas, rings, True, colour, width)
+    return cv2.addWeighted(rgb, 1 - tint, paint, tint, 0, dst=rgb)
 
 
 def outlined(rgb: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -1,14 +1,16 @@
 """What a job hands to the writers."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from affine import Affine
 
 from croplens.imagery.batch import Failure
+from croplens.imagery.image import Image
 from croplens.models.card import Card
 from croplens.outputs.rows import Rows
 
@@ -20,6 +22,18 @@ class Picture(NamedTuple):
     draw: Callable[[int], np.ndarray]
     """Gives RGB pixels within that many a side. It is called only if the picture is needed."""
     lines: Sequence[str] = ()
+
+
+class ClassRaster(NamedTuple):
+    """An image's labels on a grid, as strips from top to bottom. Each is made when it is needed."""
+
+    image: Image
+    to_pixels: Affine
+    """From the grid to the image."""
+    size: tuple[int, int]
+    labels: Callable[[], Iterable[np.ndarray]]
+    """0 for nothing, and otherwise the position in the findings' `classes`, from 1."""
+    confidence: Callable[[], Iterable[np.ndarray]] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,9 +62,18 @@ class Findings:
     """For each class that was found: `label`, `advice` and `search_url`."""
     pictures: Sequence[Picture] = ()
     pictures_title: str = "Pictures"
+    legend: dict[str, str] = field(default_factory=dict)
+    """The labels and their colours, where they are not the model's classes."""
+    rasters: Sequence[ClassRaster] = ()
+    joined: Image | None = None
+    """A picture that is itself the result."""
+    validation: dict[str, Any] = field(default_factory=dict)
+    """The held-out scores of a model that the job taught."""
 
     @property
     def classes(self) -> tuple[str, ...]:
+        if self.legend:
+            return tuple(self.legend)
         return self.card.classes if self.card else tuple(self.by_label)
 
     @property

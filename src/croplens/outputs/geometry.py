@@ -1,13 +1,14 @@
-"""Rows as shapes on a map: boxes as polygons, photos as points."""
+"""Rows as shapes on a map: outlines and boxes as polygons, photos as points."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import shapely
 from pyproj import CRS, Transformer
 
-from croplens.imagery.place import WGS84, project
+from croplens.imagery.place import WGS84, Place, project
 from croplens.outputs.findings import Findings, boxes_of
 from croplens.outputs.rows import Rows
 
@@ -54,22 +55,34 @@ def with_geometry(findings: Findings, crs: CRS | None) -> Iterator[pa.RecordBatc
     return _with_polygons(rows, crs) if findings.has_boxes else map(_with_point, rows)
 
 
+def _way_to(crs: CRS | None, place: Place | None) -> Callable[[np.ndarray], np.ndarray] | None:
+    """What takes pixels into `crs`, if anything can."""
+    if place and place.crs == crs:
+        return place.to_map
+    if not (place and place.on_earth):
+        return None
+    to_crs = Transformer.from_crs(place.crs, crs, always_xy=True)
+    return lambda pixels: project(to_crs, place.to_map(pixels))
+
+
+def _outlines_wkb(shapes: np.ndarray) -> pa.Array:
+    """All as multi-polygons, since a layer has one kind of shape."""
+    parts, owners = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    return pa.array(shapely.to_wkb(shapely.multipolygons(parts, indices=owners)), pa.binary())
+
+
 def _with_polygons(rows: Rows, crs: CRS | None) -> Iterator[pa.RecordBatch]:
     """If no image has a place at all, they are in pixels with y negated, as a GIS shows a photo."""
     in_pixels = not any(image.place for image in rows.images)
     for image in rows.images:
-        place = image.place
-        native = place and place.crs == crs
-        to_crs = None
-        if place and place.on_earth and not native:
-            to_crs = Transformer.from_crs(place.crs, crs, always_xy=True)
+        move = partial(np.multiply, (1, -1)) if in_pixels else _way_to(crs, image.place)
+        if move and rows.outlined:
+            for batch, shapes in rows.with_outlines(image):
+                yield batch.append_column(
+                    "geometry", _outlines_wkb(shapely.transform(shapes, move))
+                )
+            continue
         for batch in rows.of(image):
-            rings = boxes_of(batch)[:, _RING]
-            if in_pixels:
-                shapes = _wkb(rings * (1, -1))
-            elif place and (native or to_crs):
-                rings = place.to_map(rings)
-                shapes = _wkb(project(to_crs, rings) if to_crs else rings)
-            else:
-                shapes = pa.nulls(len(batch), pa.binary())
-            yield batch.append_column("geometry", shapes)
+            nowhere = pa.nulls(len(batch), pa.binary())
+            rings = _wkb(move(boxes_of(batch)[:, _RING])) if move else nowhere
+            yield batch.append_column("geometry", rings)

@@ -28,6 +28,7 @@ def _write(
     fields = [field.with_name(field.name[:longest]) for field in findings.rows.schema]
     schema = pa.schema([*fields, ("geometry", pa.binary())])
     batches = (batch.rename_columns(schema.names) for batch in with_geometry(findings, crs))
+    kind = "MultiPolygon" if findings.rows.outlined else "Polygon"
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings(
@@ -39,7 +40,7 @@ def _write(
                 layer=draft.stem,
                 driver=driver,
                 geometry_name="geometry",
-                geometry_type="Polygon" if findings.has_boxes else "Point",
+                geometry_type=kind if findings.has_boxes else "Point",
                 crs=crs
                 and (crs.to_string() if crs.to_authority(min_confidence=100) else crs.to_wkt()),
                 **options,

@@ -9,6 +9,7 @@ from PIL import ImageDraw, ImageFont
 HEIGHT_PX = 28
 PAPER = (30, 30, 30)
 _SIZE_PX = 15
+_INDENT_PX = 4.0
 # Windows, macOS and Linux fonts with Latin, Cyrillic and Chinese; then ones without Chinese.
 _FONTS = (
     "msyh.ttc", "Arial Unicode.ttf", "Hiragino Sans GB.ttc", "NotoSansCJK-Regular.ttc",
@@ -25,11 +26,17 @@ def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def caption(texts: dict[str, str], width: int) -> Pillow.Image:
-    """A strip with each text in its colour."""
-    strip = Pillow.new("RGB", (width, HEIGHT_PX), PAPER)
-    pen, x = ImageDraw.Draw(strip), 4.0
+    """A strip with each text in its colour, on as many lines as they need."""
+    placed: list[tuple[tuple[float, int], str, str]] = []
+    x, y = _INDENT_PX, HEIGHT_PX // 2
     for text, colour in texts.items():
-        line = " ".join(text.split())
-        pen.text((x, HEIGHT_PX / 2), line, colour, _font(), anchor="lm")
-        x += pen.textlength(line, _font()) + _SIZE_PX
+        words = " ".join(text.split())
+        length = _font().getlength(words)
+        if placed and x + length > width:
+            x, y = _INDENT_PX, y + HEIGHT_PX
+        placed.append(((x, y), words, colour))
+        x += length + _SIZE_PX
+    strip = Pillow.new("RGB", (width, y + HEIGHT_PX // 2), PAPER)
+    for place, words, colour in placed:
+        ImageDraw.Draw(strip).text(place, words, colour, _font(), anchor="lm")
     return strip

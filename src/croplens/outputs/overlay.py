@@ -10,7 +10,7 @@ from PIL.PngImagePlugin import PngInfo
 from croplens.core.errors import OutputError
 from croplens.core.threads import ordered_map
 from croplens.imagery.inputs import OVERLAY_MARK
-from croplens.outputs.drawing import colours
+from croplens.outputs.drawing import legend
 from croplens.outputs.findings import Findings, Picture
 from croplens.outputs.lettering import PAPER, caption
 
@@ -46,7 +46,7 @@ def draw(findings: Findings) -> Pillow.Image:
     panels = list(ordered_map(panel, pictures, ahead=2))
     lines = [_stacked(panels[i : i + across], True, 6) for i in range(0, len(panels), across)]
     if findings.has_boxes and len(findings.classes) > 1:
-        lines.append(caption(colours(findings.classes), lines[0].width))
+        lines.append(caption(legend(findings), lines[0].width))
     if left_out := len(findings.pictures) - len(pictures):
         lines.append(caption({f"and {left_out} more": "white"}, lines[0].width))
     return _stacked(lines, across=False)

@@ -13,7 +13,7 @@ from PIL import Image as Pillow
 from croplens.core.errors import OutputError
 from croplens.core.files import PathLike, check_writable, replacing
 from croplens.imagery.batch import Failure
-from croplens.outputs import layers, overlay, report, tables
+from croplens.outputs import layers, overlay, rasters, report, tables
 from croplens.outputs.findings import Findings
 from croplens.outputs.geometry import layer_crs, on_earth, with_geometry
 
@@ -33,15 +33,31 @@ _FOR_PLACES: dict[str, Writer] = {
     ".shp": layers.write_shapefile,
     ".kml": layers.write_kml,
 }
+FOR_MAPS: dict[str, Writer] = dict.fromkeys((".tif", ".tiff"), rasters.write_class_rasters)
+FOR_JOINED: dict[str, Writer] = dict.fromkeys(
+    (".png", ".jpg", ".jpeg", ".tif", ".tiff"), rasters.write_joined
+)
 
 
-def check_output(path: Path, inputs: Iterable[PathLike], has_places: bool = True) -> Writer:
-    """The writer for `path`. Jobs can ask before they start, so that no work is wasted."""
-    writers = _FOR_ANY_RESULT | _FOR_PLACES if has_places else _FOR_ANY_RESULT
-    if path.suffix.lower() not in writers:
-        raise OutputError(f"cannot write {path}: its name must end in one of {' '.join(writers)}")
+def spare(path: Path, inputs: Iterable[PathLike]) -> None:
     if path.exists() and any(Path(item).exists() and path.samefile(item) for item in inputs):
         raise OutputError(f"cannot write {path}: it is one of the inputs")
+
+
+def check_output(
+    path: Path,
+    inputs: Iterable[PathLike],
+    has_places: bool = True,
+    own: dict[str, Writer] | None = None,
+) -> Writer:
+    """The writer for `path`. Jobs can ask before they start, so that no work is wasted.
+
+    `own` are writers that only this kind of result has.
+    """
+    writers = _FOR_ANY_RESULT | (_FOR_PLACES if has_places else {}) | (own or {})
+    if path.suffix.lower() not in writers:
+        raise OutputError(f"cannot write {path}: its name must end in one of {' '.join(writers)}")
+    spare(path, inputs)
     check_writable(path)
     return writers[path.suffix.lower()]
 
@@ -67,6 +83,7 @@ class Result:
             **({"confusion": findings.confusion} if findings.confusion else {}),
             "images": findings.by_image,
             **({"threshold": findings.card.threshold} if findings.card else {}),
+            **({"validation": findings.validation} if findings.validation else {}),
             "notes": findings.notes,
             "failures": [failure._asdict() for failure in self.failures],
         }
@@ -83,16 +100,25 @@ class Result:
         wkb = [shape for b in with_geometry(findings, crs) for shape in b["geometry"].to_pylist()]
         return geopandas.GeoDataFrame(frame, geometry=geopandas.GeoSeries.from_wkb(wkb), crs=crs)
 
-    def save(self, path: PathLike) -> None:
-        """Write the format that the suffix names. An earlier file is kept unless this succeeds."""
+    def save(self, path: PathLike) -> list[Path]:
+        """Write the format that the suffix names. An earlier file is kept unless this succeeds.
+
+        Returns the files of that format, which for maps are more than one.
+        """
         path, findings = Path(path), self.findings
         inputs = [image.name for image in findings.rows.images] + [f.image for f in self.failures]
-        write = check_output(path, [*inputs, *findings.also_read], findings.has_places)
+        read = [*inputs, *map(str, findings.also_read)]
+        own = FOR_JOINED if findings.joined else FOR_MAPS if findings.rasters else None
+        write = check_output(path, read, findings.has_places, own)
         stale = layers.SHAPEFILE_EXTRAS if write is layers.write_shapefile else ()
         with replacing(path, stale) as draft:
             if write is layers.write_geopackage:
                 layers.keep_other_layers(path, draft)
             write(findings, draft)
+            written = sorted(path.with_name(each.name) for each in draft.parent.iterdir())
+            for each in written:
+                spare(each, read)
+        return [each for each in written if each.suffix == path.suffix]
 
     def plot(self) -> Pillow.Image:
         """The overlay, as a picture that a notebook displays and that has `show` and `save`."""

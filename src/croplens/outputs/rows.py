@@ -4,36 +4,50 @@ import tempfile
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import shapely
 
 from croplens.core.errors import OutputError
 from croplens.imagery.image import Image
 
 _IN_MEMORY_BYTES = 16 * 2**20
+_OUTLINE = pa.field("outline", pa.binary())
 
 
 class Rows:
-    """Batches of rows, grouped by the image that they describe."""
+    """Batches of rows, grouped by the image that they describe.
 
-    def __init__(self, columns: Mapping[str, pa.DataType]) -> None:
-        self.schema = pa.schema({"image": pa.string(), **columns})
+    If they are `outlined`, each row also has a shape in its image's pixels, which is no column.
+    """
+
+    def __init__(self, columns: Mapping[str, pa.DataType], outlined: bool = False) -> None:
+        self.schema, self.outlined = pa.schema({"image": pa.string(), **columns}), outlined
+        self._stored = self.schema.append(_OUTLINE) if outlined else self.schema
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._reading = threading.Lock()
         self._spans: dict[Image, list[tuple[int, int]]] = defaultdict(list)
 
-    def add(self, image: Image, columns: Mapping[str, Any]) -> None:
+    def add(
+        self, image: Image, columns: Mapping[str, Any], outlines: Sequence[Any] | np.ndarray = ()
+    ) -> None:
         """Add a batch. NaN is stored as an empty value."""
         arrays = [
             pa.array(columns[field.name], field.type, from_pandas=True)
             for field in list(self.schema)[1:]
         ]
+        if self.outlined:
+            arrays.append(pa.array(shapely.to_wkb(np.array(outlines, object)), pa.binary()))
         batch = pa.record_batch(
-            [pa.repeat(image.name, len(arrays[0])), *arrays], schema=self.schema
+            [pa.repeat(image.name, len(arrays[0])), *arrays], schema=self._stored
         )
+        self._store(image, batch)
+
+    def _store(self, image: Image, batch: pa.RecordBatch) -> None:
         try:
             span = self._file.seek(0, 2), self._file.write(batch.serialize())
         except OSError as error:
@@ -49,11 +63,28 @@ class Rows:
         self._spans.pop(image, None)
 
     def of(self, image: Image) -> Iterator[pa.RecordBatch]:
+        return (batch.select(self.schema.names) for batch in self._batches(image))
+
+    def with_outlines(self, image: Image) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+        for batch in self._batches(image):
+            shapes = shapely.from_wkb(batch[_OUTLINE.name].to_numpy(zero_copy_only=False))
+            yield batch.select(self.schema.names), shapes
+
+    def where(self, column: str) -> "Rows":
+        """The rows in which that column is true."""
+        chosen = Rows({field.name: field.type for field in list(self.schema)[1:]}, self.outlined)
+        for image in self.images:
+            chosen._spans[image] = []
+            for batch in self._batches(image):
+                chosen._store(image, batch.filter(batch[column]))
+        return chosen
+
+    def _batches(self, image: Image) -> Iterator[pa.RecordBatch]:
         for start, length in self._spans.get(image, []):
             with self._reading:
                 self._file.seek(start)
                 stored = self._file.read(length)
-            batch = pa.ipc.read_record_batch(pa.py_buffer(stored), self.schema)
+            batch = pa.ipc.read_record_batch(pa.py_buffer(stored), self._stored)
             if len(batch):
                 yield batch
 

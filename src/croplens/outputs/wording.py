@@ -2,8 +2,14 @@
 
 from typing import Any
 
-_NAMES = {"ap": "AP", "f1": "F1", "iou": "IoU", "ssim": "SSIM", "gsd_cm": "Resolution (cm/px)"}
-_UNITS = {"_percent": " (%)", "_per_ha": " per hectare", "_ha": " (ha)", "_m": " (m)"}
+_NAMES = {
+    "ap": "AP", "f1": "F1", "iou": "IoU", "ssim": "SSIM", "gsd_cm": "Resolution (cm/px)",
+    "held_out_f1": "Held-out F1",
+}  # fmt: skip
+_UNITS = {
+    "_percent": " (%)", "_per_ha": " per hectare", "_ha": " (ha)", "_m": " (m)", "_cm": " (cm)",
+    "_px": " (px)",
+}  # fmt: skip
 
 
 def heading(name: str) -> str:
@@ -17,6 +23,8 @@ def figure(value: Any) -> str:
         return "–"
     if isinstance(value, str):
         return value
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {figure(each)}" for name, each in value.items())
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

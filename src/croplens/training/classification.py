@@ -8,7 +8,7 @@ import numpy as np
 
 from croplens.core.errors import TrainingError
 from croplens.labels.photos import UNKNOWN, Photo
-from croplens.models import name_scores
+from croplens.models import ground, name_scores
 from croplens.models.card import Card
 from croplens.models.classifier import ARCHITECTURE, SIDE_PX, Naming
 from croplens.models.head import DECLINE, HEAD_KEY, Head
@@ -108,6 +108,7 @@ def with_head(
     card = replace(
         CARD,
         classes=tuple(classes),
+        object_px=base.card.object_px if base else float(np.clip(round(seen.side_px), 4, 2048)),
         validation={**scores, "unreadable": seen.unreadable},
         training_sets=plan.all_sets(IMAGENET),
     )
@@ -124,6 +125,8 @@ def train_frozen(
     base = plan.start if isinstance(plan.start, Model) else None
     if not base and plan.start != "imagenet":
         raise TrainingError("the frozen recipe starts from a model or from imagenet")
+    if base and base.card.architecture == ground.ARCHITECTURE:
+        raise TrainingError("a crop model cannot be added to; teach it again with all its examples")
     photos = [*plan.training, *plan.validation]
     class_names(list(plan.training), base)
     # The bundled leaf model's backbone is ImageNet's, unchanged.

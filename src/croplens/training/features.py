@@ -10,7 +10,7 @@ import numpy as np
 
 from croplens.core.errors import ImageError
 from croplens.core.threads import ordered_map
-from croplens.imagery.image import open_image, resize
+from croplens.imagery.image import Image, open_image, resize
 from croplens.labels.photos import Photo
 from croplens.models.classifier import SIDE_PX, pool
 from croplens.models.model import Model
@@ -32,10 +32,15 @@ class Seen:
     """By photo, then by view."""
     thumbnails: np.ndarray
     unreadable: int
+    side_px: float = SIDE_PX
+    """Of a square with the usual photo's area."""
 
 
 def small_copy(photo: Photo) -> np.ndarray:
-    image = open_image(photo.path)
+    return _small(open_image(photo.path))
+
+
+def _small(image: Image) -> np.ndarray:
     return image.resized(min(image.width, _KEPT_PX), min(image.height, _KEPT_PX))
 
 
@@ -61,12 +66,16 @@ def look_at(
     Unreadable photos are named and left out. It stops when only `reserve_seconds` are left.
     """
 
+    sides: list[float] = []
+
     def one(item: tuple[int, Photo]) -> tuple[int, np.ndarray, np.ndarray] | ImageError:
         number, photo = item
         try:
-            rgb = small_copy(photo)
+            image = open_image(photo.path)
+            rgb = _small(image)
         except ImageError as error:
             return error
+        sides.append(math.sqrt(image.width * image.height))
         rng = np.random.default_rng([plan.seed, number])
         pictures = [
             resize(rgb, SIDE_PX, SIDE_PX),
@@ -87,4 +96,5 @@ def look_at(
             break
     done.sort(key=lambda outcome: outcome[0])
     features, thumbnails = (np.array([outcome[i] for outcome in done]) for i in (1, 2))
-    return Seen([photos[outcome[0]] for outcome in done], features, thumbnails, unreadable)
+    side_px = float(np.median(sides or [SIDE_PX]))
+    return Seen([photos[each[0]] for each in done], features, thumbnails, unreadable, side_px)

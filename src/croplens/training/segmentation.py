@@ -12,17 +12,21 @@ from croplens.labels.truth import pixel_classes, truth
 from croplens.models.card import Card
 from croplens.models.mask_scores import score_model, summarise
 from croplens.models.model import Model
-from croplens.training import dense, weights
+from croplens.training import calibration, dense, weights
 from croplens.training.crops import CropSampler
 from croplens.training.loop import Batches
 from croplens.training.packing import packed
 from croplens.training.plan import Plan
 from croplens.training.recipes import mask as recipe
+from croplens.training.views import yellowed
 
 FRAME_PX = 352
 OBJECT_PX = 64.0
 _CLOSE_UP_SHARE = 0.2
 """Where the largest object spans this much of a photo, the camera was held to fit it in."""
+
+Change = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
+"""Gives other pixels for a crop, from its pixels and class indices."""
 
 
 def _framing(examples: Sequence[Example]) -> tuple[Card, np.ndarray]:
@@ -49,27 +53,53 @@ def _framing(examples: Sequence[Example]) -> tuple[Card, np.ndarray]:
     return replace(card, scale=scale, ground_cm=ground_cm), scales
 
 
+def _validated(plan: Plan[Example], draft: Model, steps: int) -> Model:
+    card = draft.card
+    scores = summarise(list(dense.validated(plan, partial(score_model, draft))), card.classes)
+    return packed(draft.onnx, replace(card, validation={"steps": steps, **scores}))
+
+
 def train_on_batches(
     plan: Plan[Example], card: Card, batches_from: Callable[[int], Batches]
 ) -> Model:
     network, steps = dense.trained(recipe.Network, card.classes, plan, batches_from, recipe.loss)
     card = replace(card, training_sets=plan.all_sets(dense.IMAGENET))
-    draft = weights.export(network, card)
-    scores = summarise(list(dense.validated(plan, partial(score_model, draft))), card.classes)
-    return packed(draft.onnx, replace(card, validation={"steps": steps, **scores}))
+    return _validated(plan, weights.export(network, card), steps)
 
 
-def train_segmenter(plan: Plan[Example]) -> Model:
+def _train(plan: Plan[Example], change: Change) -> tuple[recipe.Network, Card, int]:
     dense.require_objects(plan)
     card, scales = _framing(plan.training)
 
     def batches_from(step: int) -> Batches:
         crops = CropSampler(plan.training, scales, plan.strength, plan.seed + step, far_zooms=0)
+        rng = np.random.default_rng([plan.seed, step])
 
         def draw() -> tuple[np.ndarray, np.ndarray]:
             crop = crops.draw(recipe.CROP_PX)
-            return crop.rgb, truth(crop.example, card.classes, crop.transform, crop.rgb.shape[:2])
+            indices = truth(crop.example, card.classes, crop.transform, crop.rgb.shape[:2])
+            return change(crop.rgb, indices, rng), indices
 
         return lambda: recipe.batch([draw() for _ in range(recipe.BATCH)])
 
-    return train_on_batches(plan, card, batches_from)
+    # Weights that know these classes already are only adjusted; fresh ones learn fast anyway.
+    is_new = isinstance(plan.start, Model) and plan.start.card.classes != card.classes
+    make = recipe.Newcomer if is_new else recipe.Network
+    network, steps = dense.trained(make, card.classes, plan, batches_from, recipe.loss)
+    assert isinstance(network, recipe.Network)
+    return network, replace(card, training_sets=plan.all_sets(dense.IMAGENET)), steps
+
+
+def train_segmenter(plan: Plan[Example]) -> Model:
+    network, card, steps = _train(plan, lambda rgb, indices, rng: rgb)
+    return _validated(plan, weights.export(network, card), steps)
+
+
+def train_head_segmenter(plan: Plan[Example]) -> Model:
+    """For objects that are measured one by one, and that may have yellowed since the examples."""
+    budget = plan.budget
+    hurried = replace(budget, started=budget.started - calibration.seconds(plan.validation))
+    network, card, steps = _train(replace(plan, budget=hurried), yellowed)
+    logit, threshold = calibration.calibrate(weights.export(network, card), plan)
+    recipe.widen(network, logit)
+    return _validated(plan, weights.export(network, replace(card, threshold=threshold)), steps)

@@ -27,7 +27,10 @@ RECIPES = {
         "fine-tune": ("fine_tuning", "train_fine_tuned"),
     },
     "detect": {"centre-point": ("detection", "train_detector")},
-    "segment": {"mask": ("segmentation", "train_segmenter")},
+    "segment": {
+        "mask": ("segmentation", "train_segmenter"),
+        "heads": ("segmentation", "train_head_segmenter"),
+    },
 }
 _USUAL_START = {"classify": "imagenet", "detect": "trees", "segment": "lesions"}
 
@@ -44,12 +47,29 @@ def _recipe(task: str, name: str | None) -> tuple[str, str]:
     return recipes[name]
 
 
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise OptionError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed}")
+
+
+def check_model_path(output: PathLike | None) -> None:
+    if output is not None:
+        if Path(output).suffix.lower() != ".onnx":
+            raise OptionError(f"{output}: the name of a model file must end in .onnx")
+        check_writable(Path(output))
+
+
 def _starting_point(start: PathLike | Model, task: str) -> Model | Path | str:
     if start in ("imagenet", "scratch"):
         return str(start)
     if not isinstance(start, Model) and start not in BUNDLED and Path(start).is_dir():
         return Path(start)
     return load_model(start, task)
+
+
+def sets_of(paths: list[Path]) -> list[TrainingSet]:
+    """A model may be passed on, so it holds no more of a path than says what the data was."""
+    return [TrainingSet("/".join(path.resolve().parts[-2:])) for path in paths]
 
 
 def _divide(
@@ -96,12 +116,8 @@ def train(
     """
     budget = Budget(minutes, steps)
     module, function = _recipe(task, recipe)
-    if not 0 <= seed < 2**32:
-        raise OptionError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed}")
-    if output is not None:
-        if Path(output).suffix.lower() != ".onnx":
-            raise OptionError(f"{output}: the name of a model file must end in .onnx")
-        check_writable(Path(output))
+    check_seed(seed)
+    check_model_path(output)
     origin, paths = _starting_point(start or _USUAL_START[task], task), paths_of(data)
     progress("Reading labels", 0)
     # A classifier makes its own folds, once it has seen which photos are near-duplicates.
@@ -111,9 +127,7 @@ def train(
     training, validation = _divide(
         paths, val, reader(task, images, Overrides.parse(bands, gsd)), split
     )
-    # A model may be passed on, so it holds no more of a path than says what the data was.
-    sets = [TrainingSet("/".join(path.resolve().parts[-2:])) for path in paths]
-    plan = Plan(training, validation, sets, origin, budget, seed, progress=progress)
+    plan = Plan(training, validation, sets_of(paths), origin, budget, seed, progress=progress)
     if output is not None:
         plan = replace(plan, checkpoint=Path(f"{output}.checkpoint"))
     model: Model = getattr(import_module(f"croplens.training.{module}"), function)(plan)

@@ -1,10 +1,13 @@
-"""Other framings of a whole photo."""
+"""Other framings of a whole photo, and other colours for what is outlined in one."""
 
 import cv2
 import numpy as np
 
 from croplens.imagery.image import resize
+from croplens.labels.truth import UNLABELLED
 from croplens.training.augment import vary
+
+_YELLOWED_SHARE = 0.15  # of crops
 
 
 def random_view(
@@ -20,3 +23,18 @@ def random_view(
     if rng.random() < 0.4:
         view = cv2.rotate(view, int(rng.integers(3)))
     return vary(view, rng, strength, keep_colour=True)
+
+
+def yellowed(rgb: np.ndarray, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Now and then, with the objects turned yellow in patches or all over.
+
+    Without this, a network that was taught on fresh heads leaves out the very parts to be graded.
+    """
+    if rng.random() > _YELLOWED_SHARE:
+        return rgb
+    field = rng.standard_normal((int(rng.integers(4, 32)),) * 2, np.float32)
+    field = cv2.resize(field, indices.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    chosen = (field > rng.uniform(-2, 1)) & (indices > 0) & (indices != UNLABELLED)
+    yellow = np.array([rng.uniform(0.95, 1.2), 1, rng.uniform(0.2, 0.6)]) * rng.uniform(1, 1.5)
+    painted = cv2.transform(rgb, np.outer(yellow, np.full(3, 1 / 3)))
+    return cv2.copyTo(painted, chosen.view(np.uint8), rgb.copy())

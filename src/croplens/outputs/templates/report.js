@@ -15,7 +15,8 @@ function show(source) {
   const picture = new Image();
   picture.onload = () => {
     const columns = Object.entries(source.columns).map(([name, packed]) => [name, unpack(packed)]);
-    shown = { ...source, picture, columns: Object.fromEntries(columns) };
+    const paths = source.paths.map((path) => new Path2D(path));
+    shown = { ...source, picture, paths, packed: source.columns, columns: Object.fromEntries(columns) };
     choose(-1);
     fit();
   };
@@ -37,6 +38,26 @@ function onScreen(i) {
           (xmax[i] - xmin[i]) * across, (ymax[i] - ymin[i]) * down];
 }
 
+// A row's own outline if it has one, and otherwise its box.
+function trace(i, filled) {
+  if (!shown.paths.length) return pen.strokeRect(...onScreen(i));
+  pen.save();
+  pen.transform(view.zoom, 0, 0, view.zoom, view.x, view.y);
+  pen.lineWidth /= view.zoom;
+  pen.stroke(shown.paths[i]);
+  pen.globalAlpha = 0.35;
+  if (filled) pen.fill(shown.paths[i], "evenodd");
+  pen.restore();
+}
+
+function holds(i, x, y) {
+  const [left, top, width, height] = onScreen(i);
+  if (x < left || x > left + width || y < top || y > top + height) return false;
+  // The test takes its point in device pixels.
+  const [u, v] = [x - view.x, y - view.y].map((n) => (n / view.zoom) * devicePixelRatio);
+  return !shown.paths.length || pen.isPointInPath(shown.paths[i], u, v, "evenodd");
+}
+
 function drawBoxes() {
   const { label } = shown.columns, right = canvas.clientWidth, bottom = canvas.clientHeight;
   maps.classes.forEach(([, colour], index) => {
@@ -47,13 +68,13 @@ function drawBoxes() {
       const [x, y, width, height] = onScreen(i);
       if (x > right || y > bottom || x + width < 0 || y + height < 0) continue;
       if (width < 5) pen.fillRect(x + width / 4, y + height / 4, width / 2, height / 2);
-      else pen.strokeRect(x, y, width, height);
+      else trace(i, true);
     }
   });
   if (chosen < 0) return;
   pen.strokeStyle = "#fff";
   pen.lineWidth = 3;
-  pen.strokeRect(...onScreen(chosen));
+  trace(chosen, false);
 }
 
 function drawScaleBar() {
@@ -95,7 +116,8 @@ function choose(index) {
   const lines = maps.details
     .filter(([name]) => !Number.isNaN(shown.columns[name][index]))
     .map(([name, heading]) => {
-      const column = shown.columns[name];
+      const column = shown.columns[name], { words } = shown.packed[name];
+      if (words) return `${heading}: ${words[column[index]]}`;
       return `${heading}: ${+column[index].toFixed(column instanceof Float32Array ? 3 : 7)}`;
     });
   element("details").textContent = [maps.classes[shown.columns.label[index]][0], ...lines].join("\n");
@@ -114,10 +136,7 @@ canvas.onpointermove = (event) => {
 };
 canvas.onpointerup = ({ offsetX, offsetY }) => {
   if (drag && !drag.moved) {
-    choose(shown.columns.label.findIndex((_, i) => {
-      const [x, y, width, height] = onScreen(i);
-      return offsetX >= x && offsetX <= x + width && offsetY >= y && offsetY <= y + height;
-    }));
+    choose(shown.columns.label.findIndex((_, i) => holds(i, offsetX, offsetY)));
     redraw();
   }
   drag = null;

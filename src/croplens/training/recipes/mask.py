@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from croplens.labels.truth import UNLABELLED
-from croplens.training.recipes.pyramid import WIDTH, PyramidNetwork, convolution, doubled
+from croplens.training.recipes.pyramid import SUBCELLS, WIDTH, PyramidNetwork, convolution, doubled
 
 NAME = "mask"
 CROP_PX = 256
@@ -28,6 +28,19 @@ class Network(PyramidNetwork):
     def forward(self, rgb: Tensor) -> Tensor:
         fine, coarse = self.features(rgb)
         return self.answer(self.refine(self.detail(fine) + doubled(self.narrow(coarse))))
+
+
+class Newcomer(Network):
+    """The same, for a subject that the starting weights have never seen."""
+
+    @staticmethod
+    def pace(name: str) -> float:
+        return 3.0
+
+
+def widen(network: Network, logit: float) -> None:
+    """Add to every class's logit but the background's."""
+    network.head.state_dict()["bias"][SUBCELLS:] += logit
 
 
 def batch(pictures: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[Tensor]:

@@ -1,0 +1,186 @@
+"""Measuring broccoli heads, and grading their freshness."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from croplens.core.errors import ImageError, OptionError, require_positive
+from croplens.core.files import PathLike
+from croplens.core.progress import Progress, silent
+from croplens.imagery.batch import Batch, Failure
+from croplens.imagery.image import Image, Overrides
+from croplens.imagery.inputs import Inputs
+from croplens.imagery.sharpness import is_blurred
+from croplens.imagery.thresholds import SEARCHES
+from croplens.imagery.tiles import Strips
+from croplens.jobs import teaching
+from croplens.jobs.heads import freshness
+from croplens.jobs.heads.lot import Heads, Tally, findings_of
+from croplens.jobs.heads.measures import BLURRED, HARVEST, Rules, measure, parse_size
+from croplens.labels import layers
+from croplens.labels.outlines import Outlines
+from croplens.labels.splits import Data, paths_of
+from croplens.models import segmenter
+from croplens.models.instances import separate
+from croplens.models.model import Model, load_model
+from croplens.outputs.findings import BOX
+from croplens.outputs.masks import MaskFolder
+from croplens.outputs.rows import Rows
+from croplens.training.budget import DEFAULT_MINUTES
+from croplens.training.train import train
+
+_COLUMNS = {
+    "label": pa.string(),
+    **dict.fromkeys(("score", *BOX), pa.float64()),
+    "area_px": pa.int64(),
+    **dict.fromkeys(("area_cm2", "diameter_cm", "diameter_px", "roundness"), pa.float64()),
+    "yellow_percent": pa.float64(),
+    **dict.fromkeys(("grade", "trade_grade"), pa.int64()),
+    **dict.fromkeys(("saleable", "harvest"), pa.bool_()),
+    "flags": pa.string(),
+    **dict.fromkeys(("lon", "lat"), pa.float64()),
+}
+_AHEAD = 2  # each image that waits holds its decoded pixels
+_AT_ONCE_PX = 30 * 10**6  # smaller images are measured side by side, each on its own thread
+_SPECK_PX = 8  # in diameter, as the network sees it
+_PIXELS_A_MINUTE = 500 * 10**6  # a cautious figure
+
+Found = tuple[list[dict[str, Any]], np.ndarray, float]
+"""Rows, their outlines, and the share of the image that is done."""
+
+
+def _found(image: Image, mask: Strips, model: Model | None, rules: Rules) -> Iterator[Found]:
+    for heads in separate(mask.parts, numbered=model is None):
+        rows, shapes = [], []
+        for head in sorted(heads, key=lambda head: head.window[1::-1]):
+            score = model and segmenter.chance(head.level)
+            if model and score and (score < model.card.threshold or head.diameter < _SPECK_PX):
+                continue
+            row, shape = measure(image, mask.scaling, head, rules)
+            rows.append({**row, "score": score and round(score, 3)})
+            shapes.append(shape)
+        yield rows, np.array(shapes, object), shapes[-1].bounds[3] / image.height if shapes else 0
+
+
+def _columns(tally: Tally, rows: list[dict[str, Any]], shapes: np.ndarray, sized: bool) -> dict:
+    places = teaching.where(tally.image, shapes)
+    for row in rows:
+        row["flags"] = "; ".join(row["flags"] + [BLURRED] * tally.blurred) or None
+        row["harvest"] = row["label"] == HARVEST if sized and row["diameter_cm"] else None
+    return {name: [row[name] for row in rows] for name in _COLUMNS if name not in places} | places
+
+
+def _training_minutes(minutes: float | None, inputs: list[Image], started: float) -> float:
+    """What is left for training once the inputs have had their share, but at least half."""
+    pixels, whole = sum(i.width * i.height for i in inputs), minutes or DEFAULT_MINUTES
+    return max(whole - pixels / _PIXELS_A_MINUTE - (time.monotonic() - started + 2) / 60, whole / 2)
+
+
+def _run(
+    batch: Batch,
+    mask_of: Callable[[Image], Strips],
+    model: Model | None,
+    rules: Rules,
+    camera_height: float | None,
+    progress: Progress,
+) -> tuple[Rows, list[Tally]]:
+    def begin(image: Image) -> tuple[Tally, Iterator[Found]]:
+        by_camera = image.scale_by_camera(camera_height) and not camera_height
+        if camera_height and not image.gsd_cm:
+            raise ImageError("its EXIF does not give the lens; give --gsd instead of the height")
+        tally = Tally(image, is_blurred(image), by_camera)
+        found = _found(image, mask_of(image), model, rules)
+        return tally, iter(list(found)) if image.width * image.height <= _AT_ONCE_PX else found
+
+    rows, tallies = Rows(_COLUMNS, outlined=True), []
+    for image, (tally, found) in batch.images(begin, _AHEAD):
+        try:
+            for heads, shapes, share in found:
+                tally.add(heads, shapes)
+                rows.add(image, _columns(tally, heads, shapes, bool(rules.size_cm)), shapes)
+                progress(f"Measuring {image.name}", batch.share(share))
+        except ImageError as error:
+            rows.drop(image)
+            batch.failures.append(Failure(image.name, error.cause))
+        else:
+            tallies.append(tally)
+    return rows, tallies
+
+
+def measure_heads(
+    inputs: Inputs,
+    *,
+    examples: Data | None = None,
+    model: PathLike | Model | None = None,
+    masks_from: PathLike | None = None,
+    gsd: float | None = None,
+    camera_height: float | None = None,
+    size: str | Sequence[float] | None = None,
+    trade_bounds: str | Sequence[float] = freshness.TRADE_BOUNDS,
+    search: str = "otsu",
+    masks: PathLike | None = None,
+    save_model: PathLike | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    images: PathLike | None = None,
+    bands: str | Sequence[int] | None = None,
+    crs: str | None = None,
+    progress: Progress = silent,
+) -> Heads:
+    """Measure and grade the heads in images, folders of images or RGB arrays. One row is a head.
+
+    Give one of `examples` to learn from, a `model`, or `masks_from`: the heads' own outlines.
+    Centimetres need a georeference, `gsd` (centimetres a pixel), or a lens in the EXIF with
+    `camera_height` (metres above the heads). `size` is the range of diameters to harvest, such as
+    `(10, 14)`; the result's `harvest()` then has only those heads.
+    """
+    started = time.monotonic()
+    teaching.require_one(examples=examples, model=model, masks_from=masks_from)
+    teaching.require_examples(
+        examples, save_model=save_model, minutes=minutes, steps=steps, images=images
+    )
+    require_positive(camera_height=camera_height, minutes=minutes)
+    if search not in SEARCHES:
+        raise OptionError(f"there is no search {search!r}; choose from: {', '.join(SEARCHES)}")
+    size_cm = None if size is None else parse_size(size)
+    rules = Rules(size_cm, freshness.parse_bounds(trade_bounds), SEARCHES[search])
+    overrides = Overrides.parse(bands, gsd, crs)
+    batch = Batch(inputs, overrides)
+    given = Outlines(Path(masks_from), batch.items, overrides) if masks_from else None
+    read = given.files if given else [] if examples is None else teaching.files_in(examples)
+    folder = MaskFolder(masks, batch.items, read) if masks else None
+    if examples is not None:
+        headers, files, paths = batch.headers(), teaching.files_of(batch), paths_of(examples)
+        if (
+            not images
+            and len(files) == 1
+            and all(p.suffix.lower() in layers.SUFFIXES for p in paths)
+        ):
+            images = files[0]
+        model = train(
+            "segment", paths, save_model, recipe="heads", steps=steps, seed=seed, images=images,
+            minutes=minutes if steps else _training_minutes(minutes, headers, started),
+            bands=overrides.bands, progress=progress,
+        )  # fmt: skip
+    loaded = None if model is None else load_model(model, "segment")
+    mask_of: Any = (
+        given.of if given else partial(segmenter.strips, loaded, reading=segmenter.certainty)
+    )
+    rows, tallies = _run(batch, mask_of, loaded, rules, camera_height, progress)
+    findings = findings_of(rows, tallies, bool(size_cm))
+    if folder:
+        for raster in findings.rasters:
+            folder.write_strips(raster.image, (strip.clip(max=1) for strip in raster.labels()))
+    scores = loaded.card.validation if loaded and examples is not None else {}
+    findings.headlines.update({"held_out_f1": scores["f1"]} if scores else {})
+    card = loaded.card if loaded else None
+    return Heads(
+        replace(findings, card=card, failures=batch.failures, also_read=read, validation=scores)
+    )

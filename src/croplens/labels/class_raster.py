@@ -1,0 +1,67 @@
+"""Pictures of class numbers that may be too large to hold whole."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from rasterio.enums import ColorInterp
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from croplens.core.errors import ImageError, LabelError
+from croplens.imagery import raster
+from croplens.imagery.image import RASTER_SUFFIXES, open_image
+from croplens.labels.masks import flattened, values_of
+
+CLASS_TAG = "CLASS_"
+"""Before a number, the name of the metadata item that names that class."""
+_STRIP_PIXELS = 2**24
+
+
+class ClassPicture:
+    """Nodata and transparent pixels read as 0."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            header = open_image(path)
+        except ImageError as error:
+            raise LabelError(str(error)) from error
+        self.width, self.height, self.place = header.width, header.height, header.place
+        self._by_window = path.suffix.lower() in (*RASTER_SUFFIXES, ".png")
+
+    @contextmanager
+    def _opened(self) -> Iterator[DatasetReader]:
+        try:
+            with raster.opened(self.path) as dataset:
+                yield dataset
+        except ImageError as error:
+            raise LabelError(f"{self.path}: {error}") from error
+
+    def names(self) -> dict[int, str]:
+        """Those that the file itself gives."""
+        if not self._by_window:
+            return {}
+        with self._opened() as dataset:
+            tags = {key.removeprefix(CLASS_TAG): name for key, name in dataset.tags().items()}
+        return {int(key): name for key, name in tags.items() if key.isdecimal()}
+
+    def strips(self, step: int = 1) -> Iterator[np.ndarray]:
+        """From top to bottom, with one value for each square of `step` pixels."""
+        if not self._by_window:
+            yield values_of(self.path)[::step, ::step]
+            return
+        rows = math.ceil(_STRIP_PIXELS / self.width / step) * step
+        for top in range(0, self.height, rows):
+            window = Window(0, top, self.width, min(rows, self.height - top))
+            with self._opened() as dataset:  # closing it empties GDAL's cache
+                planes = dataset.read(window=window)[:, ::step, ::step]
+                nodata, has_alpha = dataset.nodata, dataset.colorinterp[-1] == ColorInterp.alpha
+            values = flattened(planes.transpose(1, 2, 0))
+            if has_alpha:
+                values = np.where(planes[-1], values, 0)
+            if nodata:
+                values = np.where((planes == nodata).all(axis=0), 0, values)
+            yield np.nan_to_num(values).astype(np.int32) if values.dtype.kind == "f" else values

@@ -1,0 +1,256 @@
+"""Example fields: ground of one known class, marked in any of the ways that people have."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import rasterio.features
+import shapely
+from affine import Affine
+from shapely import Geometry
+
+from croplens.core.errors import LabelError
+from croplens.core.files import files_under
+from croplens.imagery.image import IMAGE_SUFFIXES, Image, Overrides
+from croplens.imagery.place import WGS84
+from croplens.labels import dataset, layers, masks, table
+from croplens.labels.class_raster import ClassPicture
+from croplens.labels.example import CHECKED, IGNORE, fitted
+from croplens.labels.finder import ImageFinder, comparable
+from croplens.labels.photos import UNKNOWN, is_photo_header, read_photos
+from croplens.labels.spreadsheet import LABEL_COLUMNS, plain_name, read_numbers, read_rows
+from croplens.labels.text import understanding
+from croplens.labels.tile_sources import sources_of
+from croplens.labels.yolo import class_names
+
+log = logging.getLogger(__name__)
+
+_FIELD_COLUMNS = ("field", "field_id", "field_name", "plot", "parcel", "group")
+_LON, _LAT = ("lon", "lng", "long", "longitude"), ("lat", "latitude")
+_PICTURE_NAMES = {"labels", "label", "mask", "classes"}
+_LABEL_CELLS = 16 * 10**6  # a label raster is traced at no more than this size
+_LEAST_CELLS = 16
+_MAX_CLASSES = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    image: Image
+    shape: Geometry
+    """A polygon or a point, in the image's pixels."""
+    label: str
+    name: str = ""
+    """Examples of a class with the same name are one field. Empty where nothing says."""
+
+    @property
+    def path(self) -> Path:
+        return Path(self.image.name)
+
+
+def _frame(image: Image) -> Geometry:
+    return shapely.box(0, 0, image.width, image.height)
+
+
+def laid_over(
+    layer: geopandas.GeoDataFrame, path: Path, image: Image
+) -> Iterator[tuple[int, Geometry]]:
+    """The position in the layer of each feature that lies on the image, and that part of it."""
+    shapes, frame = layers.in_pixels(layer, image, path), _frame(image)
+    finite = np.flatnonzero(np.isfinite(shapely.bounds(shapes)).all(axis=1))
+    for index in finite[shapely.intersects(frame, shapes[finite])].tolist():
+        shape = shapes[index]
+        if shape.geom_type == "Point":
+            if frame.contains(shape):
+                yield index, shape
+        elif (inside := shapely.make_valid(shape).intersection(frame).buffer(0)).area >= 1:
+            yield index, inside
+
+
+def field_names(layer: geopandas.GeoDataFrame, also: tuple[str, ...] = ()) -> list[str]:
+    return layers.column(layer, (*_FIELD_COLUMNS, *also)) or [""] * len(layer)
+
+
+def _from_layers(
+    read: dict[str, geopandas.GeoDataFrame], path: Path, images: ImageFinder, column: str | None
+) -> list[Field]:
+    columns = (column.casefold(),) if column else (*layers.LABEL_COLUMNS, "name")
+    fields, labelled, blank = [], False, 0
+    near = [images.twin(path)] if images.has_twin(path) else images.readable()
+    for title, layer in read.items():
+        layer = layer.explode()
+        labels = (
+            [IGNORE] * len(layer) if title.casefold() == IGNORE else layers.column(layer, columns)
+        )
+        if labels is None:
+            continue
+        labelled, names, blank = True, field_names(layer), blank + labels.count("")
+        for image in near:
+            fields += [
+                Field(image, shape, labels[n], names[n] or _own_name(shape, f"{path} {title} {n}"))
+                for n, shape in laid_over(layer, path, image)
+                if labels[n]
+            ]
+    if not labelled:
+        found = {name for layer in read.values() for name in layer.columns} - {"geometry"}
+        raise LabelError(
+            f"{path}: has no attribute {column or 'label, class or crop'}; name the one that holds "
+            f"the crop with --label-column (it has: {', '.join(sorted(found)) or 'none'})"
+        )
+    if not fields:
+        raise LabelError(
+            f"{path}: no labelled feature lies on an image; check the CRS of both, "
+            "or say which image it was drawn on with --images"
+        )
+    if blank:
+        log.warning("%s: %d of its features name no crop and are not used", path, blank)
+    return fields
+
+
+def _own_name(shape: Geometry, name: str) -> str:
+    """A polygon is a field of its own. Nothing says which field a point is in."""
+    return name if shape.area else ""
+
+
+def _gps_points(path: Path, column: str | None) -> geopandas.GeoDataFrame | None:
+    """None if the table has no longitude and latitude."""
+    with understanding(str(path)):
+        rows = read_rows(path, lambda names: all(set(names) & set(n) for n in (_LON, _LAT)))
+    if not rows or is_photo_header(list(rows[0].cells)):
+        return None
+    axes = [next(name for name in names if name in rows[0].cells) for names in (_LON, _LAT)]
+    numbers = read_numbers(rows, axes, may_be_grouped=False)
+    columns = (plain_name(column),) if column else LABEL_COLUMNS
+    for row, point in zip(rows, numbers, strict=True):
+        if not point or abs(point[0]) > 180 or abs(point[1]) > 90:
+            raise LabelError(f"{row.where}: needs a longitude and a latitude, in degrees")
+        if not row.first(columns):
+            raise LabelError(f"{row.where}: names no crop in a column {column or 'label or crop'}")
+    values = {
+        "label": [row.first(columns) for row in rows],
+        "field": [row.first([plain_name(name) for name in _FIELD_COLUMNS]) for row in rows],
+    }
+    return geopandas.GeoDataFrame(values, geometry=shapely.points(numbers), crs=WGS84)
+
+
+def _traced(picture: ClassPicture) -> geopandas.GeoDataFrame:
+    """Each patch of one class, in the picture's pixels."""
+    step = math.ceil(math.sqrt(picture.width * picture.height / _LABEL_CELLS))
+    values = np.vstack([strip.astype(np.int32) for strip in picture.strips(step)])
+    present = np.unique(values[::2, ::2]).tolist()
+    if len(present) > _MAX_CLASSES:
+        raise LabelError(
+            f"{picture.path}: has over {_MAX_CLASSES} values; a label raster has one for each "
+            "crop. To learn from photos, give a folder with a subfolder for each crop"
+        )
+    listed = picture.names() or class_names(picture.path.parent)
+    first = listed.get(0, "").casefold()
+    if first and max(present) == len(listed) and not first.startswith(("un", "no", "back")):
+        listed = {number + 1: name for number, name in listed.items()}  # a list of the crops alone
+    names = dict(zip(present, masks.names_of(present, listed), strict=True)) | listed
+    values = rasterio.features.sieve(values, min(_LEAST_CELLS, values.size - 1))
+    traced = rasterio.features.shapes(values, values != 0, transform=Affine.scale(step))
+    patches = [(shapely.geometry.shape(s), names[int(v)]) for s, v in traced if int(v) in names]
+    if not patches:
+        raise LabelError(f"{picture.path}: marks no ground; 0 stands for unlabelled")
+    return geopandas.GeoDataFrame(patches, columns=["geometry", "label"])
+
+
+def _from_picture(path: Path, images: ImageFinder) -> list[Field]:
+    picture = ClassPicture(path)
+    patches, stem = _traced(picture), masks.ENDING.sub("", path.stem)
+    if images.has_twin(path.with_stem(stem)):
+        images = ImageFinder.among([images.locate(stem, path.parent, str(path))], images.overrides)
+    near = images.readable()
+    if picture.place and all(image.place for image in near):
+        on_map = shapely.transform(patches.geometry.to_numpy(), picture.place.to_map)
+        layer = patches.set_geometry(on_map, crs=picture.place.crs)
+        return _from_layers({"": layer}, path, images, None)
+    if len(near) != 1:
+        raise LabelError(f"{path}: say which image it labels with --images")
+    (image,) = near
+    fitted(image, [], (picture.width, picture.height), str(path))
+    shapes = shapely.transform(
+        patches.geometry.to_numpy(), lambda p: p * image.width / picture.width
+    )
+    pairs = enumerate(zip(shapes, patches["label"], strict=True))
+    return [Field(image, shape, label, f"{path} {n}") for n, (shape, label) in pairs]
+
+
+def _from_drawings(data: Path, images: ImageFinder) -> list[Field]:
+    try:
+        examples = dataset.read_set(data, finder=images)
+    except dataset.NoLabelsError:
+        return []
+    return [
+        Field(example.image, part, label, _own_name(part, f"{example.image.name} {n}"))
+        for example in examples
+        for n, (shape, label) in enumerate(
+            zip(example.shapes, example.labels.tolist(), strict=True)
+        )
+        if not (part := shape.intersection(example.area) if shape.area else shape).is_empty
+    ]
+
+
+def _from_photos(data: Path, folder: Path | None, overrides: Overrides) -> list[Field]:
+    photos, fields = read_photos(data, folder), []
+    finder = ImageFinder(data, overrides)
+    for photo, name in zip(photos, sources_of(photos), strict=True):
+        if image := finder.open_or_warn(photo.path):
+            fields.append(Field(image, _frame(image), photo.label, name))
+    return fields
+
+
+def _tidied(fields: Sequence[Field]) -> list[Field]:
+    """One spelling for each class, and no ground that is marked to be ignored."""
+    spelling, kept = {UNKNOWN: UNKNOWN}, []
+    ignored = [field for field in fields if comparable(field.label) == IGNORE]
+    for field in fields:
+        holes = [other.shape for other in ignored if other.image is field.image]
+        shape = field.shape.difference(shapely.union_all(holes)) if holes else field.shape
+        if comparable(field.label) not in (IGNORE, CHECKED) and not shape.is_empty:
+            label = spelling.setdefault(comparable(field.label), field.label)
+            kept.append(replace(field, shape=shape, label=label))
+    return kept
+
+
+def _is_label_picture(path: Path, root: Path) -> bool:
+    return masks.is_mask(path, root) or path.stem.casefold() in _PICTURE_NAMES
+
+
+def read_fields(
+    data: Path, inputs: list[Path], images: Path | None, overrides: Overrides, column: str | None
+) -> list[Field]:
+    """The fields in a label file or a folder.
+
+    They lie on `images`, or else on the images in their own folder, or else on the `inputs`.
+    """
+    if images and not images.exists():
+        raise LabelError(f"{images}: no such file or folder")
+    if data.is_dir():
+        own = files_under(data, IMAGE_SUFFIXES)
+        pictures = [path for path in own if _is_label_picture(path, data)]
+        files = files_under(data, (*layers.SUFFIXES, ".csv", ".tsv"))
+    else:
+        own, files = [], [data]
+        pictures = [data] * (data.suffix.lower() in IMAGE_SUFFIXES)
+    taken = {path.resolve() for path in pictures}
+    under = ImageFinder(images).paths if images else [p for p in own if p not in pictures] or inputs
+    finder = ImageFinder.among([p for p in under if p.resolve() not in taken], overrides)
+    fields = [field for path in pictures for field in _from_picture(path, finder)]
+    lists_photos = False
+    for path in files:
+        if path.suffix.lower() in layers.SUFFIXES:
+            fields += _from_layers(layers.read_layers(path), path, finder, column)
+        elif path.suffix.lower() in (".csv", ".tsv"):
+            if (points := _gps_points(path, column)) is not None:
+                fields += _from_layers({"": points}, path, finder, None)
+            else:
+                lists_photos |= not read_rows(path, table.is_header)
+    if not fields and not lists_photos:
+        beside = data.is_file() and not images and not finder.has_twin(data)
+        fields = _from_drawings(data, ImageFinder(data.parent, overrides) if beside else finder)
+    return _tidied(fields or _from_photos(data, images, overrides))
