@@ -1,6 +1,7 @@
 """`croplens trees` and `croplens predict`."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -14,6 +15,15 @@ def trees(
     inputs: options.Inputs,
     outputs: options.Outputs = None,
     model: Annotated[str, Option(metavar="FILE", help="A model of your own.")] = "trees",
+    examples: Annotated[
+        list[Path] | None,
+        Option(metavar="DATA", help="First learn from some 30 trees marked in a patch or two."),
+    ] = None,
+    save_model: options.SaveModel = None,
+    minutes: Annotated[float | None, Option(help="Give the lesson this long.")] = None,
+    steps: options.Steps = None,
+    seed: int = 0,
+    images: options.Images = None,
     gsd: options.Gsd = None,
     bands: options.Bands = None,
     crs: options.Crs = None,
@@ -23,9 +33,11 @@ def trees(
 ) -> None:
     """Count and place the trees in orthomosaics or photos."""
     job = partial(
-        croplens.count_trees, model=model, gsd=gsd, bands=bands, crs=crs, threshold=threshold
-    )
-    run_job(lambda progress: job(inputs, scale=scale, progress=progress), as_json, outputs, inputs)
+        croplens.count_trees, inputs, model=model, examples=examples or None, save_model=save_model,
+        minutes=minutes, steps=steps, seed=seed, images=images, gsd=gsd, bands=bands, crs=crs,
+        threshold=threshold, scale=scale,
+    )  # fmt: skip
+    run_job(lambda progress: job(progress=progress), as_json, outputs, [*inputs, *(examples or [])])
 
 
 def predict(

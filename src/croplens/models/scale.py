@@ -128,7 +128,7 @@ def fitting_scale(model: Model, size_px: float | None, usual: float) -> float:
     object_px = model.card.object_px
     if size_px is None or _COMFORTABLE[0] <= size_px * usual / object_px <= _COMFORTABLE[1]:
         return usual
-    return _snapped(object_px / size_px, 2)
+    return _snapped(object_px / size_px, 4)
 
 
 def choose_scale(model: Model, image: Image) -> float:

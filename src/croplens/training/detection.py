@@ -25,9 +25,8 @@ def _ground_cm(examples: Sequence[Example]) -> float | None:
     return round(float(np.median(known)) / recipe.OBJECT_PX, 2) if known else None
 
 
-def train_detector(plan: Plan[Example], ground_cm: float | None = None) -> Model:
-    """`ground_cm` is the card's ground resolution, where the examples' own are not typical."""
-    dense.require_objects(plan)
+def draft_detector(plan: Plan[Example], ground_cm: float | None = None) -> tuple[Model, int]:
+    """A trained model that has no threshold or scores yet, and the number of steps taken."""
     classes = sorted({str(label) for example in plan.training for label in example.labels})
     scales = recipe.OBJECT_PX / object_sizes_px(plan.training)
 
@@ -45,7 +44,13 @@ def train_detector(plan: Plan[Example], ground_cm: float | None = None) -> Model
         ground_cm=ground_cm or _ground_cm(plan.training),
         training_sets=plan.all_sets(dense.IMAGENET),
     )
-    draft = weights.export(network, card)
+    return weights.export(network, card), steps
+
+
+def train_detector(plan: Plan[Example], ground_cm: float | None = None) -> Model:
+    """`ground_cm` is the card's ground resolution, where the examples' own are not typical."""
+    dense.require_objects(plan)
+    draft, steps = draft_detector(plan, ground_cm)
     matches = list(dense.validated(plan, partial(match_model, draft)))
     return with_threshold_set(draft, matches, steps)
 

@@ -25,6 +25,8 @@ class Plan(Generic[Item]):
     seed: int = 0
     strength: float = 0.5
     """Of the augmentation, from 0 to 1. Short runs on one farm do better with less."""
+    keep: float = 0.0
+    """The share of a starting model's weights that is mixed back into the trained ones."""
     checkpoint: Path | None = None
     progress: Progress = silent
 

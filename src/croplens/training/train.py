@@ -42,9 +42,14 @@ def _recipe(task: str, name: str | None) -> tuple[str, str]:
     name = name or next(iter(recipes))
     if name not in recipes:
         raise OptionError(f"{task} has no recipe {name!r}; choose from: {', '.join(recipes)}")
-    if name != "frozen" and not all(map(find_spec, ("torch", "timm"))):
-        raise TrainingError(f"{name} needs the train extra: in the clone, pip install '.[train]'")
+    if name != "frozen":
+        require_torch(name)
     return recipes[name]
+
+
+def require_torch(what: str) -> None:
+    if not all(map(find_spec, ("torch", "timm"))):
+        raise TrainingError(f"{what} needs the train extra: in the clone, pip install '.[train]'")
 
 
 def check_seed(seed: int) -> None:

@@ -1,0 +1,67 @@
+"""The running totals of a tree count."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import shapely
+
+from croplens.core import boxes as geometry
+from croplens.core.detections import Detections
+from croplens.imagery.image import Image
+from croplens.jobs.count_range import CountRange, close_calls, count_range
+from croplens.models.detector import Strip
+from croplens.models.trust import Approach
+
+
+@dataclass
+class Tally:
+    """Of one image."""
+
+    image: Image
+    approach: Approach
+    counts: Counter[int] = field(default_factory=Counter)
+    close_calls: np.ndarray = field(default_factory=lambda: np.zeros(2, int))
+    ground_px: float = 0.0
+    outline: shapely.Geometry = field(default_factory=shapely.Polygon)
+    """Around the trees, in pixels."""
+
+    def add(self, strip: Strip) -> Detections:
+        """Take a strip that was scanned below the threshold, and return the trees that count."""
+        threshold = self.approach.model.card.threshold
+        self.close_calls += close_calls(strip.found.scores, threshold)
+        trees = strip.found[strip.found.scores >= threshold]
+        self.counts.update(trees.classes.tolist())
+        self.ground_px += strip.ground_px
+        points = np.vstack([shapely.get_coordinates(self.outline), geometry.centres(trees.boxes)])
+        if len(points) > 1:
+            self.outline = shapely.linestrings(points).convex_hull
+        return trees
+
+    @property
+    def area_ha(self) -> float | None:
+        pixel_m = self.image.pixel_m
+        return self.ground_px * math.prod(pixel_m) / 10_000 if pixel_m else None
+
+    @property
+    def range(self) -> CountRange:
+        misses, passes = self.close_calls.tolist()
+        return count_range(self.counts.total(), misses, passes, self.approach.disagreement)
+
+
+def totals(tallies: Sequence[Tally]) -> dict[str, Any]:
+    """The ranges are added, not narrowed: images of one farm tend to be off the same way."""
+    count = sum(tally.counts.total() for tally in tallies)
+    areas = [tally.area_ha for tally in tallies if tally.area_ha is not None]
+    area_ha = sum(areas) if len(areas) == len(tallies) else None
+    return {
+        "count": count,
+        "count_low": sum(tally.range.low for tally in tallies),
+        "count_high": sum(tally.range.high for tally in tallies),
+        "reliable": all(tally.range.reliable for tally in tallies),
+        "area_ha": area_ha and round(area_ha, 4),
+        "trees_per_ha": round(count / area_ha, 1) if area_ha else None,
+    }
