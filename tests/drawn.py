@@ -1,8 +1,9 @@
-"""Synthetic leaves and patterns."""
+"""Synthetic leaves, patterns, farms and heads."""
 
 import cv2
 import numpy as np
 from PIL import Image as Pillow
+from rasterio.features import rasterize
 
 from croplens.jobs.scenery import texture
 
@@ -50,3 +51,41 @@ def class_folders(folder, kinds, seeds):
         for seed in seeds:
             save(folder / kind / f"{seed}.png", pattern(kind, seed))
     return folder
+
+
+CROPS = {  # colour, distance between rows, and their contrast
+    "maize": ((70, 115, 50), 7.5, 0.35),
+    "wheat": ((170, 160, 85), 3.0, 0.08),
+    "beet": ((72, 118, 55), 4.5, 0.15),
+    "pond": ((45, 75, 110), 40.0, 0.02),
+}
+
+
+def farm(fields, width, height, seed=0):
+    """Row crops in the given (name, polygon) fields, each at its own angle; white elsewhere."""
+    rng, rgb = np.random.default_rng(seed), np.full((height, width, 3), 255, np.uint8)
+    grain = texture(rng, (height, width), -0.6)
+    for name, shape in fields:
+        colour, spacing, contrast = CROPS[name]
+        y, x = np.nonzero(rasterize([shape], (height, width)))
+        angle, tint = rng.uniform(0, np.pi), rng.uniform(0.96, 1.04, 3)
+        rows = np.sin((x * np.cos(angle) + y * np.sin(angle)) * 2 * np.pi / spacing)
+        light = 1 + contrast * (rows + 0.5 * grain[y, x]) + 0.02 * grain[y, x]
+        rgb[y, x] = (light[:, None] * colour * tint).clip(5, 250)
+    return rgb
+
+
+def broccoli(circles, width=400, height=300, seed=0):
+    """Grainy green heads at these (x, y, radius) among blue-green leaves, and their mask."""
+    rng, mask = np.random.default_rng(seed), np.zeros((height, width), np.uint8)
+    y, x = np.indices(mask.shape) + 0.5
+    for middle_x, middle_y, radius in circles:
+        mask |= np.hypot(x - middle_x, y - middle_y) <= radius
+    leaves = np.multiply.outer(1 + 0.12 * texture(rng, mask.shape, 0.1), (140, 160, 165))
+    heads = np.multiply.outer(1 + 0.15 * texture(rng, mask.shape, -1.5), (95, 128, 88))
+    return np.where(mask[..., None], heads, leaves).clip(5, 250).astype(np.uint8), mask
+
+
+def yellowed(rgb, where):
+    light = rgb.mean(axis=2, keepdims=True) / (rgb[where].mean() if where.any() else 1)
+    return np.where(where[..., None], (light * (200, 180, 60)).clip(0, 255), rgb).astype(np.uint8)

@@ -31,7 +31,7 @@ MapOutputs = Annotated[
     ),
 ]
 Taught = Annotated[
-    Path | None, Option("--model", metavar="FILE", help="A model that was taught before.")
+    str | None, Option("--model", metavar="FILE", help="A model that was taught before.")
 ]
 SaveModel = Annotated[
     Path | None, Option(metavar="FILE", help="Keep the taught model, as .onnx, for next time.")

@@ -31,13 +31,14 @@ def ground_in(
     rgb, inside = image.warp(transform, width, height), np.zeros((height, width), np.uint8)
     corners = np.array([transform @ corner for corner in _corners(image)])
     cv2.fillConvexPoly(inside, (corners - 0.5).clip(-1e8, 1e8).round().astype(np.int32), 1)
-    valid = inside.view(bool) & valid_pixels(rgb)
-    if valid.all():
-        return rgb, valid
+    shown = valid_pixels(rgb).view(np.uint8)
+    if (valid := inside & shown).all():
+        return rgb, valid.view(bool)
     # Resampling has mixed the outermost pixels with what lies beyond.
     reach = 1 + 2 * math.ceil(math.sqrt(abs(transform.determinant)) / 2)
-    clean = cv2.erode(valid.view(np.uint8), np.ones((reach, reach), np.uint8)).view(bool)
-    return mirrored(rgb, clean), valid
+    square = np.ones((reach, reach), np.uint8)
+    clean = cv2.erode(valid, square)
+    return mirrored(rgb, clean.view(bool)), (valid & cv2.dilate(clean, square)).view(bool)
 
 
 def _corners(image: Image) -> list[tuple[float, float]]:

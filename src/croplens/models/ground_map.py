@@ -47,7 +47,7 @@ class GroundMap:
 
 
 def _judged(head: Head, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each row: the class's number from 1, the confidence, and whether it is like an example."""
+    """For each row: the class's number from 1, the confidence, and whether it is familiar."""
     if features.shape[1:] != head.space.centre.shape:
         raise ModelError("the model's network does not fit its card")
     logits, likeness = head.compare(features)
@@ -77,41 +77,43 @@ def _cores(labels: np.ndarray, typical: np.ndarray, reach: int) -> np.ndarray:
     return labels * (sure | 1 - cv2.dilate(sure, _square(reach)))
 
 
-def _grown(
-    head: Head, cells: np.ndarray, tiles: np.ndarray, cores: np.ndarray, tile: int, zoom: int
-) -> np.ndarray:
+def _reach(core: np.ndarray, cores: np.ndarray, tile: int) -> np.ndarray:
+    """The cells that a core may get: those nearby, but of another core only its rim."""
+    near = cv2.dilate(core.view(np.uint8), _square(tile // _BLOCK + 1))
+    for_others = ((cores > 0) & ~core).view(np.uint8)
+    return (near > cv2.erode(for_others, _square(1))).repeat(_BLOCK, 0).repeat(_BLOCK, 1)
+
+
+def _grown(cells: np.ndarray, cores: np.ndarray, tile: int, zoom: int) -> np.ndarray:
     """Give each cell, in `zoom` by `zoom` parts, to the nearby core that it is most like.
 
     Each core stands for itself rather than for its class, so a border falls half way between the
-    two fields that meet there, however typical either is.
+    two fields that meet there, however typical either is. Differences are not squared, or the few
+    features that answer to the border itself would push it to one side.
     """
+    size, present = (cells.shape[2] * zoom, cells.shape[1] * zoom), np.unique(cores[cores > 0])
+    if len(present) == 1:
+        return np.full(size[::-1], present[0], np.uint8)
     regions = [
         (label, numbers == number)
-        for label in np.unique(cores[cores > 0]).tolist()
+        for label in present.tolist()
         for count, numbers in [cv2.connectedComponents((cores == label).view(np.uint8))]
         for number in range(1, count)
     ]
-    size = (cells.shape[2] * zoom, cells.shape[1] * zoom)
-    if len({label for label, _ in regions}) == 1:
-        return np.full(size[::-1], regions[0][0], np.uint8)
-    means = head.space.whiten(np.array([tiles[where].mean(axis=0) for _, where in regions]))
-    weights = replace(head, prototypes=means, offsets=-np.square(means).sum(axis=1) / 2).linear()
-    logits = weights[:, :-1] @ cells.reshape(len(cells), -1) + weights[:, -1:]
-    scores = logits.reshape(-1, *cells.shape[1:])
-    allowed = np.empty(scores.shape, bool)
-    for index, (_, where) in enumerate(regions):
-        scores[index] = cv2.GaussianBlur(scores[index], (0, 0), 1)
-        near = cv2.dilate(where.view(np.uint8), _square(tile // _BLOCK + 1)).view(bool)
-        # A core keeps its inside; its rim may yet belong to a neighbour.
-        others = cv2.erode(((cores > 0) & ~where).view(np.uint8), _square(1)).view(bool)
-        allowed[index] = (near & ~others).repeat(_BLOCK, 0).repeat(_BLOCK, 1)
-    scores -= np.where(allowed, scores, scores.min()).max(axis=0)
-    scores = np.where(allowed, scores, np.minimum(scores, -np.abs(scores).mean()))
-    best, labels = np.full(size[::-1], -np.inf, np.float32), np.zeros(size[::-1], np.uint8)
-    for (label, _), score in zip(regions, scores, strict=True):
-        score = cv2.resize(score, size)
-        labels[score > best] = label
-        np.maximum(best, score, out=best)
+    allowed = np.array([_reach(where, cores, tile) for _, where in regions])
+    contested = cv2.dilate((allowed.sum(axis=0) > 1).view(np.uint8), _square(2)).view(bool)
+    by_cell = np.ascontiguousarray(cells.transpose(1, 2, 0))
+    samples = [by_cell[::_BLOCK, ::_BLOCK][where] for _, where in regions]
+    variance = np.average([s.var(axis=0) for s in samples], 0, [len(s) for s in samples])
+    weights = (1 / np.sqrt(variance + 1e-6) / len(cells)).astype(np.float32)
+    best, labels = np.full(size[::-1], np.inf, np.float32), np.zeros(size[::-1], np.uint8)
+    for (label, _), sample, own in zip(regions, samples, allowed, strict=True):
+        needed = contested & cv2.dilate(own.view(np.uint8), _square(2)).view(bool)
+        cost = np.zeros(own.shape, np.float32)
+        cost[needed] = np.abs(by_cell[needed] - sample.mean(axis=0)) @ weights
+        cost = cv2.resize(cv2.GaussianBlur(cost, (5, 5), 0.8), size)
+        better = (cost < best) & own.repeat(zoom, 0).repeat(zoom, 1)
+        labels[better], best[better] = label, cost[better]
     return labels
 
 
@@ -125,7 +127,7 @@ def _name_cells(head: Head, cells: np.ndarray, tile: int, zoom: int) -> np.ndarr
     holding = _square(tile // (2 * _BLOCK))
     strange = cv2.dilate(known.view(np.uint8), holding) == 0
     cores = _cores(np.where(strange, np.uint8(STRANGE), guesses), known | strange, tile // _BLOCK)
-    codes = _grown(head, cells, tiles, cores, tile, zoom)
+    codes = _grown(cells, cores, tile, zoom)
 
     def spread(values: np.ndarray, how: int = cv2.INTER_NEAREST) -> np.ndarray:
         return cv2.resize(values, codes.shape[::-1], interpolation=how)
@@ -140,7 +142,7 @@ def _name_cells(head: Head, cells: np.ndarray, tile: int, zoom: int) -> np.ndarr
 
 
 def _window(model: Model, image: Image, scale: float, step: int, tile: Tile) -> np.ndarray:
-    """Codes and confidence for a tile's core, at one value for `step` pixels of the scaled image."""
+    """Codes and confidence for a tile's core, one value for `step` pixels of the scaled image."""
     onto = Affine.translation(-tile.window.x, -tile.window.y) @ image.scaling(scale)
     rgb, valid = ground.ground_in(image, onto, *tile.window[2:])
     zoom = max(CELL_PX // step, 1)

@@ -14,11 +14,16 @@ from croplens.imagery.source import Window
 _CONVEX = 0.94  # a patch that fills this much of its hull is one object
 _NECK = 0.88  # of the smaller side's radius: a waist this narrow parts two objects
 _SMALLEST_LOBE = 0.3  # of the largest one's radius
+_ROUND_PART = 0.45
+_ROUNDER_BY_IF_PARTED = 0.1
 _WIDEST_GAP = 0.6  # of the diameter of the larger piece
-_ROUND_ENOUGH, _ROUNDER_BY, _SEEN_ENOUGH = 0.6, 0.04, 0.5
+_ROUND_ENOUGH, _ROUNDER_BY, _SEEN_ENOUGH = 0.5, 0.01, 0.5
 _CRUMB, _CRUMB_GROWTH = 0.12, 1.12  # of the larger piece's area, and of the circle around it
 _LEAST_PX = 4
 _MAX_WAITING_PX = 4096  # a patch taller than this is cut, so that memory stays flat
+
+Lobe = tuple[int, int, float]
+"""The middle and the radius of a circle within a patch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,8 @@ class Instance:
     window: Window
     mask: np.ndarray
     """Within its window: 0 beside the object, and on it whatever the mask that it came from had."""
+    parted_from: Window | None = None
+    """The patch that it shared with other objects."""
 
     @staticmethod
     def cut_out(mask: np.ndarray, x: int, y: int) -> "Instance":
@@ -40,6 +47,11 @@ class Instance:
     def diameter(self) -> float:
         """Of the circle with the same area."""
         return 2 * math.sqrt(self.area / math.pi)
+
+    @property
+    def roundness(self) -> float:
+        """The share that it fills of the smallest circle around it."""
+        return min(self.area / (math.pi * self.hull.radius**2), 1)
 
     @property
     def level(self) -> float:
@@ -76,13 +88,25 @@ class Hull:
         self.roundness = min(self.area / (math.pi * self.radius**2), 1)
 
 
-def _lobes(mask: np.ndarray) -> list[tuple[int, int, float]]:
-    """The middle and radius of each widest place that a neck parts from any wider one."""
+def _is_between(lobe: Lobe, lobes: list[Lobe]) -> bool:
+    """Whether other circles cover most of this one, as where three objects meet."""
+    x, y, radius = lobe
+    others = [
+        shapely.Point(u, v).buffer(r)
+        for u, v, r in lobes
+        if 0 < math.dist((x, y), (u, v)) < r + radius
+    ]
+    disc = shapely.Point(x, y).buffer(radius)
+    return len(others) > 2 and disc.intersection(shapely.union_all(others)).area > disc.area / 2
+
+
+def _lobes(mask: np.ndarray) -> list[Lobe]:
+    """Each widest place that a neck parts from any wider one."""
     depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[1:-1, 1:-1]
     least = max(_SMALLEST_LOBE * depth.max(), 2)
     reach = np.ones((2 * int(least / 2) + 1,) * 2, np.uint8)
     ys, xs = np.nonzero((depth >= cv2.dilate(depth, reach)) & (depth >= least))
-    lobes: list[tuple[int, int, float]] = []
+    lobes: list[Lobe] = []
     for index in np.argsort(-depth[ys, xs], kind="stable"):
         x, y = int(xs[index]), int(ys[index])
         radius = float(depth[y, x])
@@ -94,7 +118,7 @@ def _lobes(mask: np.ndarray) -> list[tuple[int, int, float]]:
             if any(wide[v, u] == 2 for u, v, _ in lobes):
                 continue
         lobes.append((x, y, radius))
-    return lobes
+    return [lobe for lobe in lobes if not _is_between(lobe, lobes)]
 
 
 def _solid(mask: np.ndarray) -> np.ndarray:
@@ -120,14 +144,20 @@ def _parted(patch: Instance) -> list[Instance]:
         beyond = np.hypot(xs - x, ys - y) - radius
         owners[beyond < nearest] = number
         np.minimum(nearest, beyond, out=nearest)
-    return [_of_pixels(xs[own], ys[own], patch) for n in range(len(lobes)) for own in [owners == n]]
+    parts = [
+        _of_pixels(xs[own], ys[own], patch) for n in range(len(lobes)) for own in [owners == n]
+    ]
+    # What a leaf has left of one head can have a neck too, but is not round on both sides of it.
+    return parts if sum(part.roundness >= _ROUND_PART for part in parts) > 1 else [patch]
 
 
 def _of_pixels(xs: np.ndarray, ys: np.ndarray, patch: Instance) -> Instance:
     x, y = int(xs.min()), int(ys.min())
     mask = np.zeros((ys.max() - y + 1, xs.max() - x + 1), np.uint8)
     mask[ys - y, xs - x] = patch.mask[ys, xs]
-    return Instance(Window(patch.window.x + x, patch.window.y + y, *mask.shape[::-1]), mask)
+    return Instance(
+        Window(patch.window.x + x, patch.window.y + y, *mask.shape[::-1]), mask, patch.window
+    )
 
 
 def _pieces(band: np.ndarray, ring: np.ndarray, top: int, numbered: bool) -> list[Instance]:
@@ -163,11 +193,13 @@ def _kinship(pieces: list[Instance]) -> float:
     largest = pieces[int(areas.argmax())]
     is_crumb = areas.sum() < (1 + _CRUMB) * largest.area
     if is_crumb and hull.radius < _CRUMB_GROWTH * largest.hull.radius:
-        return _ROUNDER_BY
+        return 0.01
     if hull.roundness < _ROUND_ENOUGH or areas.sum() < _SEEN_ENOUGH * hull.area:
         return 0
     apart = float(np.average([piece.hull.roundness for piece in pieces], weights=areas))
-    return hull.roundness - apart - _ROUNDER_BY
+    patches = [piece.parted_from for piece in pieces if piece.parted_from]
+    was_parted = len(set(patches)) < len(patches)
+    return hull.roundness - apart - (_ROUNDER_BY_IF_PARTED if was_parted else _ROUNDER_BY)
 
 
 def _neighbours(pieces: list[Instance]) -> list[set[int]]:
@@ -206,7 +238,8 @@ def _joined(pieces: list[Instance]) -> list[Instance]:
 def separate(strips: Iterable[np.ndarray], numbered: bool = False) -> Iterator[list[Instance]]:
     """The objects in a mask that arrives from top to bottom, a batch for each strip.
 
-    If it is `numbered`, touching objects may have different values. Where the strips end makes no difference: what is near the end waits for the next one.
+    If it is `numbered`, touching objects may have different values.
+    Where the strips end makes no difference: what is near the end waits for the next one.
     """
     parts = iter(strips)
     band, top = next(parts), 0

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import shapely
 import shapely.affinity
@@ -15,14 +16,13 @@ from croplens.labels.fields import Field
 from croplens.models import ground
 from croplens.models.ground import CELL_PX, CONTEXT_PX
 from croplens.models.model import Model
-from croplens.training.augment import vary
 
 TILE_PX, LEAST_TILE_PX = 64, 32
 """As the network sees it."""
 _GROUND_CM = 10.0  # so a tile is 6.4 m: several rows of any field crop
 _LEAST_SCALE = 0.25  # without a resolution
 _TILES_ACROSS = 3  # in one view of a field
-_STRENGTH = 0.25
+_EXPOSURE, _BALANCE = 0.1, 0.015  # spreads of their logarithms
 
 
 class Framing(NamedTuple):
@@ -37,7 +37,7 @@ def _width_px(field: Field) -> float:
 
 
 def framing(widths_px: Sequence[float], gsd_cm: float | None, tile: float | None) -> Framing:
-    """Pixels of about 10 cm and tiles of 64; smaller tiles, then finer pixels, if they would not fit.
+    """Pixels of about 10 cm and tiles of 64; smaller tiles, then finer pixels, where needed.
 
     Factors are powers of two, which need no resampling. Coarse pixels are not enlarged to 10 cm.
     """
@@ -52,7 +52,7 @@ def framing(widths_px: Sequence[float], gsd_cm: float | None, tile: float | None
         scale = min(max(scale, _LEAST_SCALE), 1)
     while width * scale < 0.95 * LEAST_TILE_PX and scale < MAX_ENLARGEMENT:
         scale *= 2
-    return Framing(scale, int(np.clip((width * scale + 2) // 16 * 16, LEAST_TILE_PX, TILE_PX)))
+    return Framing(scale, max(int(min(width * scale + 2, TILE_PX)) // 16 * 16, LEAST_TILE_PX))
 
 
 def widths_px(fields: Sequence[Field], gsd_cm: float | None) -> list[float]:
@@ -75,6 +75,13 @@ def _spot(shape: shapely.Geometry, clearance: float, rng: np.random.Generator) -
     return shapely.get_coordinates(middle)[0]
 
 
+def _relit(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Only a little: colour and grain are much of what tells crops apart."""
+    return cv2.transform(
+        rgb, np.diag(np.exp(rng.normal(0, _EXPOSURE) + rng.normal(0, _BALANCE, 3)))
+    )
+
+
 def view(
     model: Model, field: Field, scale: float, plain: bool, rng: np.random.Generator
 ) -> np.ndarray:
@@ -92,7 +99,7 @@ def view(
     rgb, valid = ground.ground_in(field.image, onto, side, side)
     outline = shapely.affinity.affine_transform(shape, onto.to_shapely())
     valid &= rasterize([outline], (side, side), dtype="uint8").view(bool)
-    cells = model.engine.run(rgb if plain else vary(rgb, rng, _STRENGTH, keep_colour=True))[0]
+    cells = model.engine.run(rgb if plain else _relit(rgb, rng))[0]
     inner = (slice(CONTEXT_PX // CELL_PX, -CONTEXT_PX // CELL_PX),) * 2
     blocks = (across, tile // CELL_PX) * 2
     weights = np.square(ground.share_by_cell(valid)[inner]).reshape(blocks)

@@ -19,7 +19,7 @@ from croplens.models import name_scores
 from croplens.models.card import Card, TrainingSet
 from croplens.models.classifier import Naming
 from croplens.models.ground import ARCHITECTURE
-from croplens.models.head import DECLINE, HEAD_KEY, Head
+from croplens.models.head import DECLINE, HEAD_KEY
 from croplens.models.model import Model
 from croplens.models.scores import ratio
 from croplens.models.segmenter import working_scale
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 _WANTED_VIEWS, _MOST_VIEWS = 200, 16  # in all, and of one field
 _SAME_FIELD_TILES = 5  # unnamed examples of a crop that lie this close are taken as one field
 _NEVER_HELD_OUT = -1
-_USUAL_SHARE, _LEEWAY = 0.98, 1.15
+_USUAL_SHARE, _LEEWAY = 0.98, 1.1
 
 
 class _Tiles(NamedTuple):
@@ -129,7 +129,7 @@ def _folds(groups: np.ndarray, looks: np.ndarray, seed: int) -> np.ndarray:
     for look in np.unique(looks):
         own = rng.permutation(np.unique(groups[looks == look]))
         if len(own) > 1:
-            folds[own] = (np.arange(len(own)) + rng.integers(FOLDS)) % FOLDS
+            folds[own] = np.arange(len(own)) % FOLDS
     return folds[groups]
 
 
@@ -145,16 +145,18 @@ def _held_out(features: frozen.Features, folds: np.ndarray) -> tuple[np.ndarray,
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _bounds(head: Head, likeness: np.ndarray, looks: np.ndarray, fields: int) -> np.ndarray:
-    """How far from its class a tile may lie: a little beyond the held-out ones.
+def _bounds(likeness: np.ndarray, nearest: np.ndarray, count: int, fields: int) -> np.ndarray:
+    """How unlike its nearest class a tile may be: a little more than the held-out ones.
 
     A varied class gets more room, but an even one no less: its next field may differ.
     """
-    apart = np.exp(-likeness[np.arange(len(looks)), 0, looks, 1])
+    cosine, nearness = likeness[np.arange(len(nearest)), nearest].T
+    apart, doubt = np.exp(-nearness), 0.5 / math.sqrt(fields)
     least = np.quantile(apart, 0.9)
-    own = [np.quantile([least, *apart[looks == n]], _USUAL_SHARE) for n in range(len(head.owners))]
-    farthest = np.maximum(own, least) * (_LEEWAY + 0.5 / math.sqrt(fields))
-    return np.column_stack([np.full(len(own), -1.0), -np.log(farthest)])
+    own = [np.quantile([least, *apart[nearest == n]], _USUAL_SHARE) for n in range(count)]
+    aligned = min(np.quantile(cosine, 1 - _USUAL_SHARE) * (1 - doubt), np.median(cosine) / 2)
+    farthest = np.maximum(own, least) * (_LEEWAY + doubt)
+    return np.column_stack([np.full(count, aligned), -np.log(farthest)])
 
 
 def _scores(
@@ -198,7 +200,8 @@ def train_ground(
     )
     head = frozen.fit_head(features, None)
     head = frozen.calibrated(head, logits, likeness, owners[looks[held]], None)
-    head = replace(head, least_likeness=_bounds(head, likeness, looks[held], len(set(groups))))
+    bounds = _bounds(likeness[:, 0], logits[:, 0].argmax(axis=1), len(names), len(set(groups)))
+    head = replace(head, least_likeness=bounds)
     scored = (by_field[held] != _NEVER_HELD_OUT) & tiles.plain[held]
     best, share, familiar = head.verdicts(logits[scored, 0], likeness[scored, 0])
     namings = [

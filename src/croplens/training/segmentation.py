@@ -18,15 +18,15 @@ from croplens.training.loop import Batches
 from croplens.training.packing import packed
 from croplens.training.plan import Plan
 from croplens.training.recipes import mask as recipe
-from croplens.training.views import yellowed
+from croplens.training.views import as_in_season
 
 FRAME_PX = 352
 OBJECT_PX = 64.0
 _CLOSE_UP_SHARE = 0.2
 """Where the largest object spans this much of a photo, the camera was held to fit it in."""
 
-Change = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
-"""Gives other pixels for a crop, from its pixels and class indices."""
+Change = Callable[[np.ndarray, np.ndarray, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+"""Gives other pixels and class indices for a crop."""
 
 
 def _framing(examples: Sequence[Example]) -> tuple[Card, np.ndarray]:
@@ -78,7 +78,7 @@ def _train(plan: Plan[Example], change: Change) -> tuple[recipe.Network, Card, i
         def draw() -> tuple[np.ndarray, np.ndarray]:
             crop = crops.draw(recipe.CROP_PX)
             indices = truth(crop.example, card.classes, crop.transform, crop.rgb.shape[:2])
-            return change(crop.rgb, indices, rng), indices
+            return change(crop.rgb, indices, rng)
 
         return lambda: recipe.batch([draw() for _ in range(recipe.BATCH)])
 
@@ -91,7 +91,7 @@ def _train(plan: Plan[Example], change: Change) -> tuple[recipe.Network, Card, i
 
 
 def train_segmenter(plan: Plan[Example]) -> Model:
-    network, card, steps = _train(plan, lambda rgb, indices, rng: rgb)
+    network, card, steps = _train(plan, lambda rgb, indices, rng: (rgb, indices))
     return _validated(plan, weights.export(network, card), steps)
 
 
@@ -99,7 +99,7 @@ def train_head_segmenter(plan: Plan[Example]) -> Model:
     """For objects that are measured one by one, and that may have yellowed since the examples."""
     budget = plan.budget
     hurried = replace(budget, started=budget.started - calibration.seconds(plan.validation))
-    network, card, steps = _train(replace(plan, budget=hurried), yellowed)
+    network, card, steps = _train(replace(plan, budget=hurried), as_in_season)
     logit, threshold = calibration.calibrate(weights.export(network, card), plan)
     recipe.widen(network, logit)
     return _validated(plan, weights.export(network, replace(card, threshold=threshold)), steps)

@@ -1,4 +1,6 @@
-"""Other framings of a whole photo, and other colours for what is outlined in one."""
+"""Other framings of a whole photo, and other states of the heads in one."""
+
+from functools import partial
 
 import cv2
 import numpy as np
@@ -8,6 +10,7 @@ from croplens.labels.truth import UNLABELLED
 from croplens.training.augment import vary
 
 _YELLOWED_SHARE = 0.15  # of crops
+_CROWDED_SHARE = 0.25
 
 
 def random_view(
@@ -25,7 +28,7 @@ def random_view(
     return vary(view, rng, strength, keep_colour=True)
 
 
-def yellowed(rgb: np.ndarray, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _yellowed(rgb: np.ndarray, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Now and then, with the objects turned yellow in patches or all over.
 
     Without this, a network that was taught on fresh heads leaves out the very parts to be graded.
@@ -38,3 +41,37 @@ def yellowed(rgb: np.ndarray, indices: np.ndarray, rng: np.random.Generator) -> 
     yellow = np.array([rng.uniform(0.95, 1.2), 1, rng.uniform(0.2, 0.6)]) * rng.uniform(1, 1.5)
     painted = cv2.transform(rgb, np.outer(yellow, np.full(3, 1 / 3)))
     return cv2.copyTo(painted, chosen.view(np.uint8), rgb.copy())
+
+
+def _crowded(
+    rgb: np.ndarray, indices: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Now and then, with a mirrored copy of one object leaning on another.
+
+    A line of background parts the two, so that the network learns to keep neighbours apart.
+    """
+    if rng.random() > _CROWDED_SHARE:
+        return rgb, indices
+    objects = ((indices > 0) & (indices != UNLABELLED)).view(np.uint8)
+    count, numbers, stats, middles = cv2.connectedComponentsWithStats(objects)
+    if count < 2:
+        return rgb, indices
+    copied, other = rng.integers(1, count, 2)
+    radii, angle = np.sqrt(stats[:, cv2.CC_STAT_AREA] / np.pi), rng.uniform(0, 2 * np.pi)
+    apart = (radii[copied] + radii[other]) * rng.uniform(0.8, 1)
+    target = middles[other] + apart * np.array([np.cos(angle), np.sin(angle)])
+    shift = (target - middles[copied] * (-1, 1)).round()
+    move = partial(
+        cv2.warpAffine, M=np.column_stack([np.diag([-1.0, 1]), shift]), dsize=indices.shape[::-1]
+    )
+    laid = move(np.where(numbers == copied, indices, np.uint8(0)), flags=cv2.INTER_NEAREST)
+    line = cv2.dilate(laid, np.ones((5, 5), np.uint8)) > 0
+    return cv2.copyTo(move(rgb), laid, rgb.copy()), np.where(line, laid, indices)
+
+
+def as_in_season(
+    rgb: np.ndarray, indices: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A crop of heads as they may be later: grown together, or yellowing."""
+    rgb, indices = _crowded(rgb, indices, rng)
+    return _yellowed(rgb, indices, rng), indices

@@ -74,7 +74,7 @@ def _totals(surveys: Sequence[Survey]) -> tuple[float | None, dict[str, dict[str
     areas: Counter[str] = Counter()
     for survey in surveys:
         areas.update({n: survey.hectares(n) if scaled else px for n, px in survey.areas_px.items()})
-    total = areas.total()
+    total = float(areas.total())
     by_label = {
         label: {
             "area_ha": round(area, 6) if scaled else None,

@@ -75,7 +75,7 @@ def patches(found: GroundMap, image: Image) -> list[Parcel]:
         if tolerance > 0.5
         else cells
     )
-    areas = shapely.area(in_pixels(cells))
+    areas = shapely.area(in_pixels(cells)).tolist()
     return [
         Parcel(shape, None, area, *_tally(found, own))
         for own, shape, area in zip(cells, in_pixels(smooth), areas, strict=True)
@@ -117,6 +117,6 @@ class Boundaries:
         for name, shape in self.on(image):
             in_cells = shapely.transform(shape, lambda points: apply(~found.to_pixels, points))
             counts, percent = _tally(found, in_cells)
-            shown = 1 - counts[0] / counts.sum()
+            shown = float(1 - counts[0] / counts.sum())
             parcels.append(Parcel(shape, name, shape.area * shown, counts, percent))
         return parcels

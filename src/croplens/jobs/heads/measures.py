@@ -95,7 +95,7 @@ def measure(
     area_px = head.area / scaling.determinant
     area_cm2 = area_px * image.gsd_cm**2 if image.gsd_cm else None
     diameter_cm = round(2 * math.sqrt(area_cm2 / math.pi), 2) if area_cm2 else None
-    roundness = min(head.area / (math.pi * head.hull.radius**2), 1)
+    roundness = head.roundness
 
     rgb, mask, zoom = _close_up(image, scaling, head)
     bud_px = head.diameter * zoom * freshness.BUD_CM / (diameter_cm or _USUAL_HEAD_CM)
