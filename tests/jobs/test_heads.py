@@ -85,6 +85,12 @@ def test_the_command_writes_lists_maps_and_masks(lot, capsys):
         assert raster.transform == FINE
 
 
+@pytest.mark.parametrize("masks", ["masks", "."])
+def test_masks_among_the_inputs_are_not_measured_themselves(lot, masks):
+    result = croplens.measure_heads(lot, masks_from=lot / masks)
+    assert (len(result.summary["images"]), len(result.table), result.failures) == (1, 6, [])
+
+
 def test_the_given_masks_are_never_overwritten(lot, capsys):
     for option, path in (("--masks", "masks"), ("-o", "masks/a.png")):
         assert run("heads", lot / "in", "--masks-from", lot / "masks", option, lot / path) == 2
@@ -242,6 +248,6 @@ def test_one_command_teaches_validates_runs_and_saves(tmp_path, monkeypatch):
     assert (len(taught.table), taught.table.score.min() > 0.5) == (12, True)
     assert taught.table.area_px.sum() == pytest.approx(mask.sum(), rel=0.1)
     monkeypatch.setattr(segmenter, "TILE_PX", 192)
-    monkeypatch.setattr(heads, "_AT_ONCE_PX", 0)
+    monkeypatch.setattr(heads, "SIDE_BY_SIDE_PX", 0)
     again = croplens.measure_heads(rgb, model=model).table
     assert sorted(again.area_px) == pytest.approx(sorted(taught.table.area_px), rel=0.08)

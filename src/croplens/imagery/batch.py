@@ -1,6 +1,7 @@
 """Running a job over many inputs, so that one bad file costs only itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from croplens.core.errors import ImageError
@@ -10,6 +11,9 @@ from croplens.imagery.image import Image, Overrides, open_image
 from croplens.imagery.inputs import Inputs, Item, list_inputs
 
 Prepared = TypeVar("Prepared")
+
+SIDE_BY_SIDE_PX = 30 * 10**6
+"""Larger images are best worked through in the caller's own thread, where Ctrl-C can stop it."""
 
 
 class Failure(NamedTuple):
@@ -29,6 +33,15 @@ class Batch:
     def share(self, of_this_image: float) -> float:
         """How much of the whole batch is finished."""
         return (self._done + of_this_image) / len(self.items)
+
+    def leave_out(self, files: Iterable[Path]) -> None:
+        """For files in an input folder that serve another purpose, such as masks."""
+        gone = {path.resolve() for path in files}
+        for name, item in list(self.items.items()):
+            if isinstance(item.source, Path) and item.source.resolve() in gone:
+                del self.items[name]
+        if not self.items:
+            raise ImageError("no images were given, only their masks")
 
     def headers(self) -> list[Image]:
         """The inputs that open, with no pixel read. Raises if none does, before any long work."""

@@ -34,7 +34,7 @@ def _is_overlay(path: Path) -> bool:
     return False
 
 
-def _images_in(folder: Path) -> list[Path]:
+def images_in(folder: Path) -> list[Path]:
     """Every image at any depth, but not the parts of a VRT, which shows them already."""
     paths = [path for path in files_under(folder, IMAGE_SUFFIXES) if not _is_overlay(path)]
     parts: set[Path] = set()
@@ -61,7 +61,7 @@ def list_inputs(inputs: Inputs) -> dict[str, Item]:
             found[f"array {number}"] = Item(item, Path(f"array {number}"))
             continue
         given = Path(item)
-        for path in (given.is_dir() and _images_in(given)) or [given]:
+        for path in (given.is_dir() and images_in(given)) or [given]:
             if path.resolve() not in seen:
                 seen.add(path.resolve())
                 found[str(path)] = Item(

@@ -16,6 +16,7 @@ from shapely import Geometry
 from croplens.core.errors import LabelError
 from croplens.core.files import files_under
 from croplens.imagery.image import IMAGE_SUFFIXES, Image, Overrides
+from croplens.imagery.inputs import images_in
 from croplens.imagery.place import WGS84
 from croplens.labels import dataset, layers, masks, table
 from croplens.labels.class_raster import ClassPicture
@@ -231,8 +232,8 @@ def read_fields(
     if images and not images.exists():
         raise LabelError(f"{images}: no such file or folder")
     if data.is_dir():
-        own = files_under(data, IMAGE_SUFFIXES)
-        pictures = [path for path in own if _is_label_picture(path, data)]
+        own = images_in(data)
+        pictures = [p for p in files_under(data, IMAGE_SUFFIXES) if _is_label_picture(p, data)]
         files = files_under(data, (*layers.SUFFIXES, ".csv", ".tsv"))
     else:
         own, files = [], [data]

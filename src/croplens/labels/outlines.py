@@ -18,7 +18,7 @@ from croplens.labels.class_raster import ClassPicture
 from croplens.labels.dataset import read_set
 from croplens.labels.example import Example, fitted
 from croplens.labels.finder import ImageFinder, comparable
-from croplens.labels.masks import ENDING
+from croplens.labels.masks import ENDING, is_mask
 
 _STRIP_PX = 1024
 
@@ -51,11 +51,12 @@ class Outlines:
             raise LabelError(f"{source}: no such file or folder")
         self._source, self._items = source, items
         inputs = [item.source for item in items.values() if isinstance(item.source, Path)]
-        taken = {path.resolve() for path in inputs}
         found = files_under(source, IMAGE_SUFFIXES) if source.is_dir() else [source]
-        found = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
-        # A mask that is named as one stays one when it lies among the inputs.
-        self.files = [p for p in found if p.resolve() not in taken or ENDING.search(p.stem)]
+        self.files = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
+        """What is read."""
+        if inputs and all(path.resolve().is_relative_to(source.resolve()) for path in inputs):
+            # The images lie there too, so only names can tell the masks from them.
+            self.files = [path for path in self.files if is_mask(path, source)]
         self._masks = defaultdict(list)
         for path in self.files:
             self._masks[comparable(ENDING.sub("", path.stem))].append(path)

@@ -31,14 +31,17 @@ def ground_in(
     rgb, inside = image.warp(transform, width, height), np.zeros((height, width), np.uint8)
     corners = np.array([transform @ corner for corner in _corners(image)])
     cv2.fillConvexPoly(inside, (corners - 0.5).clip(-1e8, 1e8).round().astype(np.int32), 1)
-    shown = valid_pixels(rgb).view(np.uint8)
-    if (valid := inside & shown).all():
-        return rgb, valid.view(bool)
+    shown = valid_pixels(rgb)
+    if inside.all() and shown.all():
+        return rgb, shown
     # Resampling has mixed the outermost pixels with what lies beyond.
     reach = 1 + 2 * math.ceil(math.sqrt(abs(transform.determinant)) / 2)
     square = np.ones((reach, reach), np.uint8)
-    clean = cv2.erode(valid, square)
-    return mirrored(rgb, clean.view(bool)), (valid & cv2.dilate(clean, square)).view(bool)
+    within = cv2.erode(inside, square)
+    clean = within & cv2.erode(shown.view(np.uint8), square)
+    # A white border may thin out to a sliver along the image's edge.
+    clean &= valid_pixels(cv2.copyTo(rgb, within, np.full_like(rgb, 255)))
+    return mirrored(rgb, clean.view(bool)), shown & (inside & cv2.dilate(clean, square)).view(bool)
 
 
 def _corners(image: Image) -> list[tuple[float, float]]:

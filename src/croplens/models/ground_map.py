@@ -79,9 +79,13 @@ def _cores(labels: np.ndarray, typical: np.ndarray, reach: int) -> np.ndarray:
 
 def _reach(core: np.ndarray, cores: np.ndarray, tile: int) -> np.ndarray:
     """The cells that a core may get: those nearby, but of another core only its rim."""
-    near = cv2.dilate(core.view(np.uint8), _square(tile // _BLOCK + 1))
+    near = cv2.dilate(core.view(np.uint8), _square(tile // _BLOCK + 2))
     for_others = ((cores > 0) & ~core).view(np.uint8)
-    return (near > cv2.erode(for_others, _square(1))).repeat(_BLOCK, 0).repeat(_BLOCK, 1)
+    return (
+        (near > cv2.erode(for_others, _square(tile // (2 * _BLOCK))))
+        .repeat(_BLOCK, 0)
+        .repeat(_BLOCK, 1)
+    )
 
 
 def _grown(cells: np.ndarray, cores: np.ndarray, tile: int, zoom: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 from affine import Affine
 
 from croplens.imagery.source import Window
@@ -47,6 +48,8 @@ def agreement(said: np.ndarray, example: Example, classes: Sequence[str]) -> Agr
     said = enlarged(said, whole.width, whole.height)
     total = Agreement(np.zeros((count, count), int), np.zeros(count))
     for tile in (tile for row in tile_rows(whole, 2048, 16) for tile in row):
+        if not example.area.intersects(shapely.box(*tile.core.box)):
+            continue
         window = tile.window.meeting(whole)
         true = truth(example, classes, Affine.translation(-window.x, -window.y), window[2:])
         known, core = true != UNLABELLED, tile.core.relative_to(window).slices()
@@ -63,7 +66,7 @@ def agreement(said: np.ndarray, example: Example, classes: Sequence[str]) -> Agr
 
 
 def score_model(model: Model, example: Example) -> Agreement:
-    found = agreement(segment(model, example.image), example, model.card.classes)
+    found = agreement(segment(model, example.image, example.area), example, model.card.classes)
     example.image.pyramid.release()
     return found
 

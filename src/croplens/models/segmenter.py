@@ -6,7 +6,9 @@ from itertools import islice
 
 import cv2
 import numpy as np
+import shapely
 from affine import Affine
+from shapely.affinity import affine_transform
 
 from croplens.core.errors import ModelError
 from croplens.core.threads import ordered_map
@@ -64,8 +66,14 @@ def _strongest(layers: Iterator[np.ndarray], width: int, height: int) -> np.ndar
     return indices
 
 
-def _by_tile(model: Model, image: Image, scale: float, reading: Reading) -> Iterator[np.ndarray]:
+def _by_tile(
+    model: Model, image: Image, scale: float, reading: Reading, area: shapely.Geometry | None
+) -> Iterator[np.ndarray]:
+    wanted = None if area is None else affine_transform(area, image.scaling(scale).to_shapely())
+
     def segment_tile(tile: Tile) -> np.ndarray:
+        if wanted is not None and not wanted.intersects(shapely.box(*tile.window.box)):
+            return np.zeros((tile.core.height, tile.core.width), np.uint8)
         rgb, core = image.read(tile.window, scale), tile.core.relative_to(tile.window).slices()
         valid = valid_pixels(rgb)[core].view(np.uint8)
         return reading(_logits(model, rgb))[core] * valid if valid.any() else valid
@@ -76,8 +84,10 @@ def _by_tile(model: Model, image: Image, scale: float, reading: Reading) -> Iter
         yield np.hstack(list(islice(parts, len(row))))
 
 
-def strips(model: Model, image: Image, reading: Reading = best_class) -> Strips:
-    """The whole image, at the size at which the model works."""
+def strips(
+    model: Model, image: Image, reading: Reading = best_class, area: shapely.Geometry | None = None
+) -> Strips:
+    """The whole image, at the size at which the model works. Far from `area`, it may be 0."""
     card = model.card
     if card.frame_px:
         scale = card.frame_px / math.sqrt(image.width * image.height)
@@ -86,12 +96,21 @@ def strips(model: Model, image: Image, reading: Reading = best_class) -> Strips:
         whole = reading(_logits(model, image.resized(width, height)))
         return Strips([whole], Affine.scale(width / image.width, height / image.height))
     scale = working_scale(card, image)
-    return Strips(_by_tile(model, image, scale, reading), image.scaling(scale))
+    return Strips(_by_tile(model, image, scale, reading, area), image.scaling(scale))
 
 
-def segment(model: Model, image: Image) -> np.ndarray:
+def segment(model: Model, image: Image, area: shapely.Geometry | None = None) -> np.ndarray:
     """Class indices for the whole image, at the size at which the model works."""
-    return np.vstack(list(strips(model, image).parts))
+    parts, scaling = strips(model, image, area=area)
+    if model.card.frame_px:
+        return next(iter(parts))
+    width, height = (math.ceil(side) for side in scaling @ (image.width, image.height))
+    indices, top = np.zeros((height, width), np.uint8), 0
+    for part in parts:
+        if part.any():  # memory that is never written to costs nothing
+            indices[top : top + len(part)] = part
+        top += len(part)
+    return indices
 
 
 def enlarged(indices: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from affine import Affine
 
 from croplens.labels.example import Example
 from croplens.labels.truth import UNLABELLED, truth
@@ -51,9 +52,9 @@ def calibrate(draft: Model, plan: Plan[Example]) -> tuple[float, float]:
     found: list[list[np.ndarray]] = [[np.empty((0, 3))] for _ in _SHIFTS]
     labelled = 0
     for example in _affordable(plan.validation):
-        (parts, scaling), top = strips(draft, example.image, reading), 0
+        (parts, scaling), top = strips(draft, example.image, reading, example.area), 0
         for levels in parts:
-            onto = scaling.translation(0, -top) @ scaling
+            onto = Affine.translation(0, -top) @ scaling
             true = truth(example, draft.card.classes, onto, levels.shape[::-1])
             top += len(levels)
             if (true != UNLABELLED).any():

@@ -1,7 +1,7 @@
 """Mapping crop types."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from croplens.core.errors import OptionError, TrainingError
+from croplens.core.errors import ImageError, OptionError, TrainingError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
-from croplens.imagery.batch import Batch
+from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch, Failure
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
 from croplens.jobs import teaching
@@ -128,6 +128,36 @@ def _findings(model: Model, surveys: list[Survey], by_field: bool) -> Findings:
     )
 
 
+def _surveys(
+    batch: Batch,
+    model: Model,
+    tile: float | None,
+    boundaries: Boundaries | None,
+    progress: Progress,
+) -> list[Survey]:
+    def survey(image: Image, report: Callable[[float], None]) -> Survey:
+        found = map_ground(model, image, tile, report)
+        image.pyramid.release()
+        parcels = boundaries.parcels(found, image) if boundaries else patches(found, image)
+        return Survey(image, found, parcels, model.card.classes)
+
+    def if_small(image: Image) -> Survey | None:
+        is_small = image.width * image.height <= SIDE_BY_SIDE_PX
+        return survey(image, lambda share: None) if is_small else None
+
+    def report(image: Image, share: float) -> None:
+        progress(f"Mapping {image.name}", batch.share(share))
+
+    surveys = []
+    for image, done in batch.images(if_small, _AHEAD):
+        try:
+            surveys.append(done or survey(image, partial(report, image)))
+        except ImageError as error:
+            batch.failures.append(Failure(image.name, error.cause))
+        report(image, 1)
+    return surveys
+
+
 def map_crops(
     inputs: Inputs,
     *,
@@ -185,19 +215,7 @@ def map_crops(
     assert model is not None
     mapper = load_model(model, "classify")
 
-    def survey(image: Image) -> Survey:
-        def report(share: float) -> None:
-            progress(f"Mapping {image.name}", batch.share(share))
-
-        found = map_ground(mapper, image, tile if examples is None else None, report)
-        image.pyramid.release()
-        parcels = boundaries.parcels(found, image) if boundaries else patches(found, image)
-        return Survey(image, found, parcels, mapper.card.classes)
-
-    surveys = []
-    for image, done in batch.images(survey, _AHEAD):
-        progress(f"Mapping {image.name}", batch.share(1))
-        surveys.append(done)
+    surveys = _surveys(batch, mapper, tile if examples is None else None, boundaries, progress)
     findings = _findings(mapper, surveys, boundaries is not None)
     scores = {} if examples is None else mapper.card.validation
     if scores:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from croplens.core.errors import ImageError, OptionError, require_positive
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
-from croplens.imagery.batch import Batch, Failure
+from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch, Failure
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
 from croplens.imagery.sharpness import is_blurred
@@ -47,7 +47,6 @@ _COLUMNS = {
     **dict.fromkeys(("lon", "lat"), pa.float64()),
 }
 _AHEAD = 2  # each image that waits holds its decoded pixels
-_AT_ONCE_PX = 30 * 10**6  # smaller images are measured side by side, each on its own thread
 _SPECK_PX = 8  # in diameter, as the network sees it
 _PIXELS_A_MINUTE = 500 * 10**6  # a cautious figure
 
@@ -96,7 +95,7 @@ def _run(
             raise ImageError("its EXIF does not give the lens; give --gsd instead of the height")
         tally = Tally(image, is_blurred(image), by_camera)
         found = _found(image, mask_of(image), model, rules)
-        return tally, iter(list(found)) if image.width * image.height <= _AT_ONCE_PX else found
+        return tally, iter(list(found)) if image.width * image.height <= SIDE_BY_SIDE_PX else found
 
     rows, tallies = Rows(_COLUMNS, outlined=True), []
     for image, (tally, found) in batch.images(begin, _AHEAD):
@@ -155,6 +154,7 @@ def measure_heads(
     batch = Batch(inputs, overrides)
     given = Outlines(Path(masks_from), batch.items, overrides) if masks_from else None
     read = given.files if given else [] if examples is None else teaching.files_in(examples)
+    batch.leave_out(given.files if given else ())
     folder = MaskFolder(masks, batch.items, read) if masks else None
     if examples is not None:
         headers, files, paths = batch.headers(), teaching.files_of(batch), paths_of(examples)
