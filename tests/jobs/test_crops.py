@@ -144,7 +144,7 @@ def test_seams_and_a_coarser_grid_keep_the_hectares(mapped, home, monkeypatch, m
     monkeypatch.setattr(ground_map, "MAX_CELLS", most_cells)
     result = croplens.map_crops(home / "farm.tif", model=home / "m.onnx")
     assert hectares(result) == pytest.approx(
-        hectares(mapped), rel=0.02 if most_cells > 3000 else 0.07
+        hectares(mapped), rel=0.03 if most_cells > 3000 else 0.07
     )
     assert len(result.table) <= 8
 

@@ -24,7 +24,7 @@ from croplens.models.model import Model
 from croplens.models.segmenter import working_scale
 
 WINDOW_PX = 1024
-MARGIN_PX = 64
+MARGIN_PX = 48
 MAX_CELLS = 2**24
 """A larger map gets coarser cells, so that memory stays flat."""
 STRANGE = 128

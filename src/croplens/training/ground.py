@@ -26,7 +26,7 @@ from croplens.models.segmenter import working_scale
 from croplens.training import field_tiles
 from croplens.training.classification import IMAGENET
 from croplens.training.folds import FOLDS
-from croplens.training.packing import INT8_WEIGHTS, packed
+from croplens.training.packing import packed
 from croplens.training.recipes import frozen, ground
 from croplens.training.split import connected, source_name
 
@@ -60,7 +60,7 @@ def _card(fields: Sequence[Field], gsd_cm: float | None, tile: float | None) -> 
     scale, tile_px = field_tiles.framing(field_tiles.widths_px(fields, gsd_cm), gsd_cm, tile)
     return Card(
         "classify", ARCHITECTURE, tuple(classes), object_px=tile_px, scale=scale,
-        ground_cm=gsd_cm and gsd_cm / scale, precision=INT8_WEIGHTS,
+        ground_cm=gsd_cm and gsd_cm / scale,
     )  # fmt: skip
 
 
