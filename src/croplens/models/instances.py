@@ -20,6 +20,7 @@ _WIDEST_GAP = 0.6  # of the diameter of the larger piece
 _ROUND_ENOUGH, _ROUNDER_BY, _SEEN_ENOUGH = 0.5, 0.01, 0.5
 _CRUMB, _CRUMB_GROWTH = 0.12, 1.12  # of the larger piece's area, and of the circle around it
 _LEAST_PX = 4
+_BAND_PX = 2**23  # each step makes copies of this many
 _MAX_WAITING_PX = 4096  # a patch taller than this is cut, so that memory stays flat
 
 Lobe = tuple[int, int, float]
@@ -218,7 +219,9 @@ def _joined(pieces: list[Instance]) -> list[Instance]:
     """Join the likeliest sets of pieces first, until no set is rounder together."""
     while len(pieces) > 1:
         near = _neighbours(pieces)
-        sets = {(one, other) for one, others in enumerate(near) for other in others if one < other}
+        sets: set[tuple[int, ...]] = {
+            (one, other) for one, others in enumerate(near) for other in others if one < other
+        }
         # Where leaves cross, no two of the pieces need be round.
         sets |= {tuple(sorted({one, *others})) for one, others in enumerate(near) if others}
         ranked = sorted(
@@ -236,12 +239,14 @@ def _joined(pieces: list[Instance]) -> list[Instance]:
 
 
 def separate(strips: Iterable[np.ndarray], numbered: bool = False) -> Iterator[list[Instance]]:
-    """The objects in a mask that arrives from top to bottom, a batch for each strip.
+    """The objects in a mask that arrives from top to bottom, in batches.
 
     If it is `numbered`, touching objects may have different values.
     Where the strips end makes no difference: what is near the end waits for the next one.
     """
-    parts = iter(strips)
+    parts = (
+        part for strip in strips for part in np.array_split(strip, math.ceil(strip.size / _BAND_PX))
+    )
     band, top = next(parts), 0
     waiting: list[Instance] = []
     while True:

@@ -58,7 +58,7 @@ def calibrate(draft: Model, plan: Plan[Example]) -> tuple[float, float]:
             true = truth(example, draft.card.classes, onto, levels.shape[::-1])
             top += len(levels)
             if (true != UNLABELLED).any():
-                labelled += np.count_nonzero((true > 0) & (true != UNLABELLED))
+                labelled += int(np.count_nonzero((true > 0) & (true != UNLABELLED)))
                 for patches, shift in zip(found, _SHIFTS, strict=True):
                     patches.append(_patches(levels, true, shift))
     options = [(0.0, 0.0, 0.0)]

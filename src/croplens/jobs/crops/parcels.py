@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import geopandas
 import numpy as np
 import rasterio.features
 import shapely
@@ -89,7 +90,8 @@ class Boundaries:
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise LabelError(f"{path}: no such file")
-        self.path, self._layers = path, []
+        self.path = path
+        self._layers: list[tuple[geopandas.GeoDataFrame, list[str]]] = []
         self._unmet: set[tuple[int, int]] = set()
         for layer in layers.read_layers(path).values():
             layer = layer[layer.geom_type.str.contains("Polygon")]

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -61,7 +61,7 @@ class Survey:
         )
         self.area_px = sum(parcel.area_px for parcel in parcels)
         self.rows = [self._row(parcel) for parcel in parcels]
-        self.areas_px: Counter[str] = Counter()
+        self.areas_px: dict[str, float] = defaultdict(float)
         for row, parcel in zip(self.rows, parcels, strict=True):
             self.areas_px[row["label"]] += parcel.area_px
         none = np.zeros(256)
@@ -99,7 +99,7 @@ class Survey:
                 "label": label,
                 "share_percent": round(100 * px / self.area_px, 2),
             }
-            for label, px in self.areas_px.most_common()
+            for label, px in sorted(self.areas_px.items(), key=lambda pair: -pair[1])
             if px
         ]
 

@@ -152,7 +152,7 @@ def measure_heads(
     rules = Rules(size_cm, freshness.parse_bounds(trade_bounds), SEARCHES[search])
     overrides = Overrides.parse(bands, gsd, crs)
     batch = Batch(inputs, overrides)
-    given = Outlines(Path(masks_from), batch.items, overrides) if masks_from else None
+    given = Outlines(Path(masks_from), batch.items, overrides) if masks_from is not None else None
     read = given.files if given else [] if examples is None else teaching.files_in(examples)
     batch.leave_out(given.files if given else ())
     folder = MaskFolder(masks, batch.items, read) if masks else None
@@ -170,9 +170,13 @@ def measure_heads(
             bands=overrides.bands, progress=progress,
         )  # fmt: skip
     loaded = None if model is None else load_model(model, "segment")
-    mask_of: Any = (
-        given.of if given else partial(segmenter.strips, loaded, reading=segmenter.certainty)
-    )
+
+    def mask_of(image: Image) -> Strips:
+        if loaded:
+            return segmenter.strips(loaded, image, segmenter.certainty)
+        assert given
+        return given.of(image)
+
     rows, tallies = _run(batch, mask_of, loaded, rules, camera_height, progress)
     findings = findings_of(rows, tallies, bool(size_cm))
     if folder:

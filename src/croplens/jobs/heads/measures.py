@@ -30,7 +30,9 @@ _BUD_SHOWS_FROM_PX = 3.0
 
 
 def parse_size(size: str | Sequence[float]) -> tuple[float, float]:
-    parts = size.replace("–", "-").replace(",", ".").split("-") if isinstance(size, str) else size
+    parts: Sequence[Any] = (
+        size.replace("–", "-").replace(",", ".").split("-") if isinstance(size, str) else size
+    )
     try:
         low, high = (float(part or ends) for part, ends in zip(parts, (0, math.inf), strict=True))
     except (ValueError, TypeError):

@@ -93,10 +93,10 @@ def network() -> bytes:
         graph.step("Abs", second),
     ]
     cells = graph.step("Concat", *features, axis=1)
-    ends = (
+    takes, gives = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, depth, None, None])]
         for name, depth in (("rgb", 3), (cells, None))
     )
-    whole = helper.make_graph(graph.nodes, "ground", *ends, graph.constants)
+    whole = helper.make_graph(graph.nodes, "ground", takes, gives, graph.constants)
     model = helper.make_model(whole, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     return model.SerializeToString()
