@@ -65,7 +65,8 @@ class Image:
         self.place = source.place
         if self.place and overrides.crs:
             self.place = Place(self.place.transform, overrides.crs)
-        self.pixel_m = self.place and self.place.pixel_size_m(self.width / 2, self.height / 2)
+        middle = (self.width / 2, self.height / 2)
+        self.pixel_m = self.place.pixel_size_m(*middle) if self.place else None
         """Ground width and height of a pixel, where known."""
         if self.place and self.place.on_earth and not self.pixel_m:
             raise ImageError("its coordinates lie outside its CRS; give the right one with --crs")

@@ -8,7 +8,7 @@ _NAMES = {
 }  # fmt: skip
 _UNITS = {
     "_percent": " (%)", "_per_ha": " per hectare", "_ha": " (ha)", "_m": " (m)", "_cm": " (cm)",
-    "_px": " (px)",
+    "_px": " (px)", "_cm2": " (cm²)",
 }  # fmt: skip
 
 
