@@ -86,10 +86,10 @@ def object_scores(found: pd.DataFrame, tiles: Sequence[Tile]) -> list[object]:
     ]
 
 
-def scored(model: Path, tiles: Sequence[Tile], folder: Path) -> tuple[list, list]:
+def scored(model: Path, tiles: Sequence[Tile], folder: Path) -> tuple[list, pd.DataFrame]:
     table = croplens.measure_heads([t.path for t in tiles], model=model, masks=folder / "out").table
     said = [cv2.imread(str(folder / "out" / f"{t.path.stem}.png"), 0) for t in tiles]
-    return pixel_scores(said, tiles), object_scores(table, tiles)
+    return pixel_scores(said, tiles), table
 
 
 def on_scenes(scenes: Sequence[tuple], folder: Path, **options: object) -> pd.DataFrame:
@@ -140,8 +140,10 @@ def freshness(tiles: Sequence[Tile], folder: Path) -> None:
     true = np.array([share for _, share in painted])
 
     def percent(scenes: list, **options: object) -> np.ndarray:
-        table = on_scenes(scenes, folder, **options).sort_values("area_px")
-        return table.groupby("scene").yellow_percent.last().to_numpy()
+        """Over the whole head, also where it was counted as two."""
+        table = on_scenes(scenes, folder, **options)
+        sums = table.assign(yellow=table.yellow_percent * table.area_px).groupby("scene")
+        return (sums.yellow.sum() / sums.area_px.sum()).to_numpy()
 
     for light, gains in head_scenes.LIGHTS.items():
         green = percent([(head_scenes.lit(rgb, gains), mask) for rgb, mask in heads])
@@ -191,10 +193,10 @@ def main() -> None:
                 )
                 print(f"{name}: taught and run in {time.perf_counter() - started:.0f} s")
             steps = croplens.load_model(model).card.validation["steps"]
-            by_pixel, by_object = scored(model, test, folder)
+            by_pixel, table = scored(model, test, folder)
             pixels.append([f"{name}, {steps:,} steps", *by_pixel])
             if home == broccoli:
-                objects.append([name, *by_object])
+                objects.append([name, *object_scores(table, test)])
             if "tiles" not in name:
                 pixels += baselines(read_tiles(examples), test)
         print_table(["Method", "Precision", "Recall", "F", "SSIM"], pixels)

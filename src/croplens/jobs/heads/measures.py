@@ -23,7 +23,7 @@ HEAD, HARVEST, SMALL, LARGE, YELLOW, CHECK = (
 )  # fmt: skip
 CUT, HIDDEN, BLURRED = "cut by the border", "much hidden", "blurred photo"
 
-_HIDDEN_BELOW = 0.5  # roundness; one in twenty heads that people outlined is below it
+_HIDDEN_BELOW = 0.5  # roundness; about one outlined head in fifteen is below it
 _LARGEST_PX = 900  # a head is judged at no more than this size
 _USUAL_HEAD_CM = 12.0
 _BUD_SHOWS_FROM_PX = 3.0
