@@ -31,13 +31,17 @@ def ground_in(
     rgb, inside = image.warp(transform, width, height), np.zeros((height, width), np.uint8)
     corners = np.array([transform @ corner for corner in _corners(image)])
     cv2.fillConvexPoly(inside, (corners - 0.5).clip(-1e8, 1e8).round().astype(np.int32), 1)
-    valid = inside.view(bool) & valid_pixels(rgb)
-    if valid.all():
-        return rgb, valid
+    shown = valid_pixels(rgb)
+    if inside.all() and shown.all():
+        return rgb, shown
     # Resampling has mixed the outermost pixels with what lies beyond.
     reach = 1 + 2 * math.ceil(math.sqrt(abs(transform.determinant)) / 2)
-    clean = cv2.erode(valid.view(np.uint8), np.ones((reach, reach), np.uint8)).view(bool)
-    return mirrored(rgb, clean), valid
+    square = np.ones((reach, reach), np.uint8)
+    within = cv2.erode(inside, square)
+    clean = within & cv2.erode(shown.view(np.uint8), square)
+    # A white border may thin out to a sliver along the image's edge.
+    clean &= valid_pixels(cv2.copyTo(rgb, within, np.full_like(rgb, 255)))
+    return mirrored(rgb, clean.view(bool)), shown & (inside & cv2.dilate(clean, square)).view(bool)
 
 
 def _corners(image: Image) -> list[tuple[float, float]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import geopandas
 import numpy as np
 import rasterio.features
 import shapely
@@ -75,7 +76,7 @@ def patches(found: GroundMap, image: Image) -> list[Parcel]:
         if tolerance > 0.5
         else cells
     )
-    areas = shapely.area(in_pixels(cells))
+    areas = shapely.area(in_pixels(cells)).tolist()
     return [
         Parcel(shape, None, area, *_tally(found, own))
         for own, shape, area in zip(cells, in_pixels(smooth), areas, strict=True)
@@ -89,7 +90,8 @@ class Boundaries:
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise LabelError(f"{path}: no such file")
-        self.path, self._layers = path, []
+        self.path = path
+        self._layers: list[tuple[geopandas.GeoDataFrame, list[str]]] = []
         self._unmet: set[tuple[int, int]] = set()
         for layer in layers.read_layers(path).values():
             layer = layer[layer.geom_type.str.contains("Polygon")]
@@ -117,6 +119,6 @@ class Boundaries:
         for name, shape in self.on(image):
             in_cells = shapely.transform(shape, lambda points: apply(~found.to_pixels, points))
             counts, percent = _tally(found, in_cells)
-            shown = 1 - counts[0] / counts.sum()
+            shown = float(1 - counts[0] / counts.sum())
             parcels.append(Parcel(shape, name, shape.area * shown, counts, percent))
         return parcels

@@ -23,14 +23,16 @@ HEAD, HARVEST, SMALL, LARGE, YELLOW, CHECK = (
 )  # fmt: skip
 CUT, HIDDEN, BLURRED = "cut by the border", "much hidden", "blurred photo"
 
-_HIDDEN_BELOW = 0.5  # roundness; one in twenty heads that people outlined is below it
+_HIDDEN_BELOW = 0.5  # roundness; about one outlined head in fifteen is below it
 _LARGEST_PX = 900  # a head is judged at no more than this size
 _USUAL_HEAD_CM = 12.0
 _BUD_SHOWS_FROM_PX = 3.0
 
 
 def parse_size(size: str | Sequence[float]) -> tuple[float, float]:
-    parts = size.replace("–", "-").replace(",", ".").split("-") if isinstance(size, str) else size
+    parts: Sequence[Any] = (
+        size.replace("–", "-").replace(",", ".").split("-") if isinstance(size, str) else size
+    )
     try:
         low, high = (float(part or ends) for part, ends in zip(parts, (0, math.inf), strict=True))
     except (ValueError, TypeError):
@@ -95,7 +97,7 @@ def measure(
     area_px = head.area / scaling.determinant
     area_cm2 = area_px * image.gsd_cm**2 if image.gsd_cm else None
     diameter_cm = round(2 * math.sqrt(area_cm2 / math.pi), 2) if area_cm2 else None
-    roundness = min(head.area / (math.pi * head.hull.radius**2), 1)
+    roundness = head.roundness
 
     rgb, mask, zoom = _close_up(image, scaling, head)
     bud_px = head.diameter * zoom * freshness.BUD_CM / (diameter_cm or _USUAL_HEAD_CM)
