@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from croplens.core.errors import CropLensError as CropLensError
+    from croplens.imagery.thermal import read_thermal as read_thermal
+    from croplens.jobs.cards import measure_cards as measure_cards
     from croplens.jobs.demo import demo as demo
     from croplens.jobs.evaluation import evaluate as evaluate
     from croplens.jobs.leaves import diagnose_leaves as diagnose_leaves
     from croplens.jobs.predict import predict as predict
+    from croplens.jobs.spray import check_spray as check_spray
     from croplens.jobs.trees import count_trees as count_trees
     from croplens.models.model import load_model as load_model
     from croplens.outputs.result import Result as Result
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "CropLensError": "core.errors",
     "Result": "outputs.result",
+    "measure_cards": "jobs.cards",
+    "check_spray": "jobs.spray",
+    "read_thermal": "imagery.thermal",
     "count_trees": "jobs.trees",
     "demo": "jobs.demo",
     "diagnose_leaves": "jobs.leaves",

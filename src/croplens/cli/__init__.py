@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import croplens
-from croplens.cli import console, demo, evaluate, info, leaves, train, trees
+from croplens.cli import cards, console, demo, evaluate, info, leaves, spray, train, trees
 from croplens.core.errors import CropLensError
 
 app = typer.Typer(
@@ -17,6 +17,9 @@ app = typer.Typer(
 )
 app.command()(trees.trees)
 app.command()(leaves.leaves)
+app.command()(cards.cards)
+app.command()(spray.spray)
+app.command()(spray.thermal)
 app.command()(demo.demo)
 app.command()(train.train)
 app.command()(trees.predict)
