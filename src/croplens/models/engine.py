@@ -36,7 +36,7 @@ ov = _import_openvino()
 
 
 class Engine:
-    """An ONNX network that takes one 8-bit RGB picture. Each calling thread uses one core."""
+    """An ONNX network that takes one 8-bit RGB picture, or numbers. Each thread uses one core."""
 
     def __init__(self, onnx: bytes) -> None:
         self._core = ov.Core()
@@ -75,6 +75,17 @@ class Engine:
                     self._has_run = True
                     return outputs
         return self._infer(rgb)
+
+    def calculate(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The outputs of a small network that takes rows of numbers, in full precision."""
+        # In bfloat16, temperatures would be rounded to quarter degrees.
+        settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+        try:
+            with _first_run:
+                compiled = self._core.compile_model(self._network, "CPU", settings)
+                return compiled(rows.astype(np.float32)).to_tuple()
+        except RuntimeError as error:
+            raise ModelError("the model's network does not fit its card") from error
 
     def _infer(self, rgb: np.ndarray) -> list[np.ndarray]:
         try:

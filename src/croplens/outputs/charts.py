@@ -1,6 +1,8 @@
 """The numbers behind the report's charts."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,20 @@ from pyproj import Proj
 from croplens.outputs.drawing import colours
 from croplens.outputs.findings import Findings
 from croplens.outputs.geometry import on_earth
+from croplens.outputs.wording import heading
 
 _BARS = 24
 _MAP_SIZE = np.array([1000, 520])
 _SMALLEST_MAP_M = 20.0
+
+Chart = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Charted(Findings):
+    """Findings with charts of their own for the report."""
+
+    charts: Sequence[Chart] = ()
 
 
 def _round_up(rough: float) -> float:
@@ -21,19 +33,46 @@ def _round_up(rough: float) -> float:
     return next(power * times for times in (1, 2, 2.5, 5, 10) if power * times >= rough)
 
 
-def histogram(findings: Findings) -> dict[str, Any] | None:
-    if not findings.histogram:
-        return None
-    values = findings.rows.column(findings.histogram).drop_null().to_numpy()
-    if not len(values) or not (top := np.percentile(values, 99.5)):
-        return None
-    step = _round_up(top / _BARS)
-    counts = np.bincount((np.minimum(values, top) / step).astype(int))
-    bars = [
+def bars(title: str, values: np.ndarray, weights: np.ndarray | None = None) -> Chart:
+    """A histogram from zero. The last bar takes the few values beyond it."""
+    top = np.quantile(values, 0.995, weights=weights, method="inverted_cdf")
+    step = _round_up(top / _BARS or 1)
+    counts = np.bincount((np.minimum(values, top) / step).astype(int), weights).round(1)
+    columns = [
         {"low": i * step, "high": (i + 1) * step, "count": count, "share": count / counts.max()}
         for i, count in enumerate(counts.tolist())
     ]
-    return {"name": findings.histogram, "bars": bars}
+    return {"title": title, "bars": columns}
+
+
+def profile(title: str, points: np.ndarray, level: float | None = None) -> Chart:
+    """A line through points in order of x, and perhaps a level to compare it with."""
+    x, y = points.T
+    step = _round_up((max(y.max(), level or 0) or 1) / 4)
+    lines = np.arange(math.ceil(max(y.max(), level or 0, step) / step) + 1) * step
+    across = _round_up((np.ptp(x) or 1) / 10)
+    ticks = np.arange(math.floor(x[0] / across), math.floor(x[-1] / across) + 2) * across
+
+    def down(values: Any) -> Any:
+        return np.interp(values, lines[[0, -1]], (270, 20)).round(1).tolist()
+
+    def along(values: np.ndarray) -> Any:
+        return np.interp(values, ticks[[0, -1]], (60, 980)).round(1).tolist()
+
+    return {
+        "title": title,
+        "points": list(zip(along(x), down(y), points.tolist(), strict=True)),
+        "lines": list(zip(down(lines), lines.tolist(), strict=True)),
+        "ticks": list(zip(along(ticks), ticks.tolist(), strict=True)),
+        "level": level and down(level),
+    }
+
+
+def histogram(findings: Findings) -> Chart | None:
+    if not findings.histogram:
+        return None
+    values = findings.rows.column(findings.histogram).drop_null().to_numpy()
+    return bars(heading(findings.histogram), values) if values.any() else None
 
 
 def photo_map(findings: Findings) -> dict[str, Any] | None:
@@ -41,7 +80,11 @@ def photo_map(findings: Findings) -> dict[str, Any] | None:
     if findings.has_boxes or not on_earth(findings):
         return None
     table = pa.Table.from_batches(findings.rows, findings.rows.schema)
-    table = table.select(["image", "label", "lon", "lat"]).drop_null()
+    named = "label" if "label" in table.column_names else "verdict"
+    table = table.select(["image", named, "lon", "lat"]).rename_columns({named: "label"})
+    table = table.drop_null()
+    if not len(table):
+        return None
     lon, lat = table["lon"].to_numpy(), table["lat"].to_numpy()
     metres = np.column_stack(Proj(proj="aeqd", lon_0=lon[0], lat_0=lat[0], ellps="WGS84")(lon, lat))
     metres -= (metres.min(axis=0) + metres.max(axis=0)) / 2

@@ -33,7 +33,7 @@ class Thermal(Image):
         super().__init__(name, source, Overrides())
         self._source = source
         self.is_celsius, self.date = source.is_celsius, source.date
-        self.conditions = source.conditions
+        self.conditions, self.kept_open = source.conditions, source.kept_open
 
     def values(self, window: Window | None = None, step: int = 1) -> np.ndarray:
         """°C, or counts unless `is_celsius`, of a window within the image. Nodata is NaN."""
@@ -89,7 +89,9 @@ class Thermal(Image):
         layout = ("GTiff", self.width, self.height, 1, crs, transform, "float32", np.nan)
         with replacing(path) as draft:
             try:
-                with rasterio.open(draft, "w", *layout, compress="deflate", bigtiff="if_safer") as f:
+                with rasterio.open(
+                    draft, "w", *layout, compress="deflate", bigtiff="if_safer"
+                ) as f:
                     f.units = ["°C"]
                     for window, strip in self._strips():
                         f.write(strip, 1, window=rasterio.windows.Window(*window))

@@ -3,20 +3,23 @@
 import csv
 import re
 from collections import Counter
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from croplens.core.errors import ImageError
 
-_LEAST_SIDE = 2
+_HEADING_LINES = 60
+_LEAST_PICTURE_PX = 20
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r"°\s*F\b|\b(fahrenheit|kelvin)\b|[(\[][FK][)\]]", re.IGNORECASE)
 
 
 def _cells(lines: list[str]) -> list[list[str]]:
     """Split at whatever parts the values. A comma beside another mark is a decimal comma."""
-    sample = max(lines, key=len)
+    sample = max(lines[:_HEADING_LINES], key=lambda line: sum(map(str.isdigit, line)))
     delimiter = next((mark for mark in "\t;|," if mark in sample), " ")
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     return [[cell.strip() for cell in row] for row in rows]
@@ -49,7 +52,7 @@ def read(path: Path) -> np.ndarray:
     widths = Counter(len(row) for row in rows.values() if _is_pixels(row))
     width = max(widths, key=lambda n: n * widths[n], default=0)
     body = [n for n, row in rows.items() if _is_pixels(row) and 2 * sum(map(bool, row)) > width]
-    if len(body) < _LEAST_SIDE:
+    if not body or widths[width] < 2:
         raise ImageError("is not a grid of temperatures in UTF-8 text")
     start = body[0]
     while start - 1 in rows and len(rows[start - 1]) == width and _is_pixels(rows[start - 1]):
@@ -63,6 +66,16 @@ def read(path: Path) -> np.ndarray:
     values = np.array([_numbers(row[named:], n) for n, row in rows.items()])
     filled = np.flatnonzero(~np.isnan(values).all(axis=0))
     values = values[:, filled[0] : filled[-1] + 1] if len(filled) else values
-    if _counts_up(values[0]) or (np.isnan(values[0, 0]) and _counts_up(values[0, 1:])):
-        values = values[1:]
+    if np.isnan(values[0, 0]) and _counts_up(values[0, 1:]):
+        return values[1:, 1:]
+    values = values[1:] if _counts_up(values[0]) else values
     return values[:, 1:] if _counts_up(values[:, 0]) else values
+
+
+def looks_like(path: Path) -> bool:
+    """Whether a CSV file that nobody named is a picture, and not a table of records."""
+    with suppress(OSError, csv.Error), path.open(encoding="utf-8-sig", errors="replace") as file:
+        rows = _cells(list(islice(file, _HEADING_LINES)) or [""])
+        numbers = [sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for row in rows]
+        return sum(count >= _LEAST_PICTURE_PX for count in numbers) >= _LEAST_PICTURE_PX
+    return False

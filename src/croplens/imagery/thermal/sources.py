@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, ImageOps
 from PIL import Image as Pillow
 from rasterio.enums import ColorInterp
+from rasterio.io import DatasetReader
 from rasterio.windows import Window as GdalWindow
 
 from croplens.core.errors import ImageError, OptionError
@@ -47,6 +48,10 @@ class ThermalSource:
         """Every `step`th value in a window that lies within the image."""
         raise NotImplementedError
 
+    def kept_open(self) -> AbstractContextManager[None]:
+        """For one thread that reads many small windows."""
+        return nullcontext()
+
     def glance(self) -> np.ndarray:
         """A sample of the values that are not nodata."""
         step = math.ceil(max(self.width, self.height) / _GLANCE_PX)
@@ -56,7 +61,9 @@ class ThermalSource:
     @cached_property
     def _greys(self) -> np.ndarray:
         sample = self.glance()
-        return np.percentile(sample, (0.5, 99.5)) + np.array([0, 1e-3]) if len(sample) else np.r_[0, 1]
+        return (
+            np.percentile(sample, (0.5, 99.5)) + np.array([0, 1e-3]) if len(sample) else np.r_[0, 1]
+        )
 
     def overview_for(self, reduction: int) -> int:
         return 1
@@ -142,6 +149,7 @@ class ThermalRaster(ThermalSource):
         self._path, checked = path, raster.RasterSource(path, [1])
         self.width, self.height, self.block = checked.width, checked.height, checked.block
         self.place = checked.place
+        self._open: DatasetReader | None = None
         with raster.opened(path) as dataset:
             bands = [tag for tag in dataset.colorinterp if tag != ColorInterp.alpha]
             if len(bands) > 2 or dataset.dtypes[0] in ("uint8", "int8"):
@@ -160,9 +168,17 @@ class ThermalRaster(ThermalSource):
         else:
             self.note_shot(path)
 
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        with raster.opened(self._path) as self._open:
+            try:
+                yield
+            finally:
+                self._open = None
+
     def values(self, window: Window, step: int = 1) -> np.ndarray:
         shape = (math.ceil(window.height / step), math.ceil(window.width / step))
-        with raster.opened(self._path) as dataset:
+        with nullcontext(self._open) if self._open else raster.opened(self._path) as dataset:
             stored = dataset.read(1, window=GdalWindow(*window), out_shape=shape, masked=True)
             blank = np.ma.getmaskarray(stored)
             if self._has_alpha:  # GDAL heeds alpha only beside whole numbers

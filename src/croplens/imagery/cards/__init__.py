@@ -1,0 +1,1 @@
+"""Water-sensitive cards in a picture: where they are, and their stains in pixels."""

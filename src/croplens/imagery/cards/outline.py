@@ -1,0 +1,163 @@
+"""A card's four edges: fitting them, and flattening what lies within them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+_STATIONS = np.linspace(0.04, 0.96, 32)  # where each edge is looked for, along its length
+_ALONG = np.linspace(-1, 1, 3)
+_LEAST_JUMP = 9  # in colour across an edge, summed over the bands
+_LEAST_SHARP = 0.5  # of an edge's length; stains and clips take the rest
+_MOST_BOW = 0.07
+_STIFFNESS = np.diag([1e-3, 1e-4, 1e-6, 1e-6])
+
+
+def rolled(corners: np.ndarray) -> np.ndarray:
+    """The far end of the side that starts at each corner."""
+    return np.roll(corners, -1, axis=0)
+
+
+def side_lengths(corners: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(rolled(corners) - corners, axis=1)
+
+
+def inwards(corners: np.ndarray) -> np.ndarray:
+    """Each side's unit normal. Corners run clockwise on the screen."""
+    return (rolled(corners) - corners)[:, ::-1] * (-1, 1) / side_lengths(corners)[:, None]
+
+
+def along_sides(corners: np.ndarray, shares: np.ndarray = _STATIONS) -> np.ndarray:
+    """Points by side, then by share of its length."""
+    return corners[:, None] + (rolled(corners) - corners)[:, None] * shares[:, None]
+
+
+def pixels_at(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The pixels that hold these points, or the nearest ones."""
+    height, width = picture.shape[:2]
+    x, y = np.moveaxis(points.clip(0, (width - 1, height - 1)).astype(int), -1, 0)
+    return picture[y, x]
+
+
+def on_frame(corners: np.ndarray, width: int, height: int, within: float) -> np.ndarray:
+    """For each side, whether it is the picture's edge and not the card's."""
+    near = np.hstack([corners, (width, height) - corners]) <= within
+    return (near & rolled(near)).any(axis=1)
+
+
+class Flat(NamedTuple):
+    rgb: np.ndarray
+    inside: np.ndarray
+    """Not zero on the card, short of its edges."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """In the picture's pixels, clockwise from the top left."""
+
+    corners: np.ndarray
+    rim: np.ndarray
+    """Points on the edges, by side. A bent card's do not lie between its corners."""
+    seen: np.ndarray
+    """For each side, whether the card's own edge is in view."""
+
+    @staticmethod
+    def whole(width: int, height: int) -> "Outline":
+        corners = np.array([[0, 0], [width, 0], [width, height], [0, height]], float)
+        return Outline(corners, along_sides(corners), np.zeros(4, bool))
+
+    @property
+    def size(self) -> np.ndarray:
+        """Width and height."""
+        return side_lengths(self.corners).reshape(2, 2).mean(axis=0)
+
+    @property
+    def taper(self) -> float:
+        """The most by which opposite sides differ, which is next to nothing on a scanner."""
+        opposite = side_lengths(self.corners).reshape(2, 2)
+        return float((opposite.max(axis=0) / opposite.min(axis=0)).max() - 1)
+
+    def flatten(self, rgb: np.ndarray, size: np.ndarray) -> Flat:
+        """The card seen square on, at this width and height. An upright scan is only cut out."""
+        if not self.seen.any():
+            return Flat(rgb, np.ones(rgb.shape[:2], np.uint8))
+        square = Outline.whole(*size).corners
+        moved = self.corners - square
+        upright = np.ptp(moved, axis=0).max() < 0.01 * size.max()
+        if upright and np.allclose(size, self.size, rtol=0.004):
+            left, top = self.corners.min(axis=0).clip(0).astype(int)
+            right, bottom = np.ceil(self.corners.max(axis=0)).astype(int)
+            flat, rim = rgb[top:bottom, left:right], self.rim - (left, top)
+        else:
+            matrix = cv2.getPerspectiveTransform(*np.float32([self.corners - 0.5, square - 0.5]))
+            flat = cv2.warpPerspective(
+                rgb, matrix, np.ceil(size).astype(int), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
+            )
+            rim = cv2.perspectiveTransform(self.rim - 0.5, matrix) + 0.5
+        # The cut edge is white, frayed or shadowed.
+        rim = rim + (inwards(square) * self.seen[:, None] * (2 + 0.003 * size.min()))[:, None]
+        inside = np.ones(flat.shape[:2], np.uint8)
+        far = np.linalg.norm(size)
+        for points, normal in zip(rim[self.seen], inwards(square)[self.seen], strict=True):
+            run = (points[-1] - points[0]) / 4
+            line = np.vstack([points[0] - run, points, points[-1] + run])
+            beyond = np.vstack([line, line[[-1, 0]] - far * normal]) - 0.5
+            cv2.fillPoly(inside, [(beyond * 16).round().astype(np.int32)], 0, shift=4)
+        return Flat(flat, inside)
+
+
+def _edge_offsets(
+    rgb: np.ndarray, points: np.ndarray, normal: np.ndarray, reach: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far inwards of each point the surroundings' colour ends, and whether it ends sharply."""
+    offsets = np.arange(-reach, reach + 1)
+    across = points[:, None] + offsets[:, None] * normal
+    smear = _ALONG[:, None, None, None] * reach / 6 * normal[::-1] * (1, -1)
+    profiles = pixels_at(rgb, across + smear).mean(axis=0)
+    outside = np.median(profiles[:, : reach // 3 + 1], axis=1, keepdims=True)
+    change = np.abs(profiles - outside).sum(axis=2)
+    inner = np.median(change[:, -reach // 3 :], axis=1, keepdims=True)
+    # The best single step, so that a stain further in or a speck further out does not decide.
+    best = (np.minimum(change, inner) - inner / 2).cumsum(axis=1).argmin(axis=1)
+    sides = (best[:, None] + np.array([-1, 1]) * (reach // 5) + (0, 1)).clip(0, 2 * reach)
+    jump = np.diff(np.take_along_axis(change, sides, axis=1))[:, 0]
+    return offsets[best] + 0.5, jump > np.maximum(inner[:, 0] / 2, _LEAST_JUMP)
+
+
+def _curve(offsets: np.ndarray) -> np.ndarray:
+    """The coefficients of a gentle curve through most of the offsets."""
+    basis = np.vander(_STATIONS, 4)
+    misfit = offsets - np.median(offsets)
+    for _ in range(6):
+        weighted = basis.T / (1 + (misfit / (1 + np.median(abs(misfit)))) ** 2) ** 2
+        curve = np.linalg.solve(weighted @ basis + _STIFFNESS, weighted @ offsets)
+        misfit = offsets - basis @ curve
+    return curve
+
+
+def fitted(rgb: np.ndarray, corners: np.ndarray, rim: np.ndarray, step: int) -> Outline | None:
+    """Make exact an outline that was found in every `step`th pixel, if it has sharp, even edges.
+
+    `rim` holds how far inwards of each side the edge was seen, at the points of `along_sides`.
+    """
+    seen = ~on_frame(corners, *rgb.shape[1::-1], 1.01 * step)
+    normals, points, curves = inwards(corners), along_sides(corners), np.zeros((4, 4))
+    for side in np.flatnonzero(seen):
+        rough = np.polyval(_curve(rim[side]), _STATIONS)
+        near = points[side] + rough[:, None] * normals[side]
+        offsets, sharp = _edge_offsets(rgb, near, normals[side], 3 * step + 4)
+        curves[side] = _curve(rough + offsets)
+        misfit = abs(rough + offsets - np.polyval(curves[side], _STATIONS))
+        if (sharp & (misfit < 0.8 + step / 6)).mean() < _LEAST_SHARP:
+            return None
+    shares = np.linspace(0, 1, 17)
+    offsets = curves @ np.vander(shares, 4).T
+    bow = np.abs(offsets - np.linspace(offsets[:, 0], offsets[:, -1], 17, axis=1)).max(axis=1)
+    if not seen.any() or (bow > _MOST_BOW * side_lengths(corners)).any():
+        return None
+    exact = along_sides(corners, shares) + offsets[..., None] * normals[:, None]
+    # Each corner moves with both of its sides.
+    pairs = np.stack([normals, np.roll(normals, 1, axis=0)], axis=1)
+    ends = np.stack([offsets[:, 0], np.roll(offsets[:, -1], 1)], axis=1)
+    return Outline(corners + np.linalg.solve(pairs, ends[..., None])[..., 0], exact, seen)

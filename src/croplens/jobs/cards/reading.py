@@ -1,0 +1,155 @@
+"""One card's figures and verdict."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import pyarrow as pa
+
+from croplens.core.threads import ordered_map
+from croplens.imagery.cards.finding import find_cards
+from croplens.imagery.cards.outline import Outline
+from croplens.imagery.cards.stains import Stains, find_stains
+from croplens.imagery.image import Image
+from croplens.imagery.resolution import scan_dpi
+from croplens.jobs.cards.droplets import BORDERLINE, MISSED, SPRAYED, SPREADS, Droplets
+from croplens.jobs.cards.scale import MM_PER_INCH, Ruler, Scale
+
+CROWDED_PERCENT, SOAKED_PERCENT = 20, 70
+CROWDED = f"over {CROWDED_PERCENT} % coverage: droplet figures are unreliable"
+COARSE = "pixels too coarse: droplet figures are unreliable"
+SOAKED = "soaked"
+_UNDERSTATED_PERCENT = 40  # from here stains run together, and the deposit is only a lower bound
+_BLOTTED_SHARE = 0.05
+_LEAST_DPI = 290
+_LEAST_STAIN_PX = 4.5  # the width of the median stain
+
+_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
+COLUMNS = {
+    "card": _COUNT,
+    **dict.fromkeys(("area_cm2", "coverage_percent"), _NUMBER),
+    "stains": _COUNT,
+    **dict.fromkeys(("stains_per_cm2", "dv10_um", "dv50_um", "dv90_um", "relative_span"), _NUMBER),
+    "deposit_ul_cm2": _NUMBER,
+    **dict.fromkeys(("verdict", "flags", "droplet_class", "spread_model"), _TEXT),
+    **dict.fromkeys(("lowest_deposit_ul_cm2", "highest_deposit_ul_cm2"), _NUMBER),
+    "hidden_stains": _COUNT,
+    **dict.fromkeys(("stain_verdict", "scale_from"), _TEXT),
+    **dict.fromkeys(("dpi", "position_m", "lon", "lat"), _NUMBER),
+}
+STAIN_COLUMNS = {
+    "card": _COUNT,
+    **dict.fromkeys(("x_mm", "y_mm", "stain_um", "droplet_um", "weight"), _NUMBER),
+    "spread_model": _TEXT,
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    outline: Outline
+    scale: Scale
+    row: dict[str, Any]
+    stains: dict[str, np.ndarray]
+    """Columns with a row for each stain whose size is known."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    ruler: Ruler
+    spread: str
+    passing_ul_cm2: float | None = None
+    passing_stains: float | None = None
+
+    def read(self, image: Image, source: Path | np.ndarray) -> list[Reading]:
+        """Every card in the picture."""
+        rgb = image.read(image.extent(1))
+        image.pyramid.release()
+        dpi = scan_dpi(source) if isinstance(source, Path) and not self.ruler.dpi else None
+
+        def read_one(outline: Outline) -> Reading:
+            scale = self.ruler.scale(outline, dpi)
+            found = find_stains(outline.flatten(rgb, scale.size), scale.px_per_mm)
+            return self._reading(outline, scale, found)
+
+        outlines = find_cards(rgb)
+        return list((ordered_map if len(outlines) > 1 else map)(read_one, outlines))
+
+    def _reading(self, outline: Outline, scale: Scale, found: Stains) -> Reading:
+        measured_px = max(cv2.countNonZero(found.measured), 1)
+        coverage = 100 * cv2.countNonZero(found.wet) / measured_px
+        soaked, blotted = coverage >= SOAKED_PERCENT, found.blot_px / measured_px
+        row: dict[str, Any] = dict.fromkeys(COLUMNS)
+        row.update(coverage_percent=round(coverage, 3), spread_model=self.spread)
+        row.update(scale_from=scale.source, dpi=scale.dpi)
+        flags = {
+            "blank": not len(found.areas) and not found.blot_px,
+            SOAKED: soaked,
+            CROWDED: coverage > CROWDED_PERCENT,
+            "blots are left out of the droplet figures": found.blot_px and not soaked,
+            "writing, staples or scratches are left out": found.has_marks,
+            **dict.fromkeys(scale.flags, True),
+        }
+        stains: dict[str, np.ndarray] = {}
+        if scale.source:
+            area_cm2 = measured_px / (10 * scale.px_per_mm) ** 2
+            row["area_cm2"] = round(area_cm2, 4)
+            if not soaked:
+                stains = self._stains(found, scale)
+                row.update(self._figures(found, stains, area_cm2 * (1 - blotted)))
+                flags[COARSE] = _is_coarse(stains["stain_um"], scale)
+        understated = coverage > _UNDERSTATED_PERCENT or blotted > _BLOTTED_SHARE
+        row["verdict"] = self._verdict(row, soaked, understated) if scale.source else None
+        row["flags"] = "; ".join(flag for flag, holds in flags.items() if holds) or None
+        return Reading(outline, scale, row, stains)
+
+    def _stains(self, found: Stains, scale: Scale) -> dict[str, np.ndarray]:
+        whole = ~found.cut
+        x_mm, y_mm = (found.centres[whole] / scale.px_per_mm).T
+        stain_um = 2000 * np.sqrt(found.areas[whole] / np.pi) / scale.px_per_mm
+        sizes = {"stain_um": stain_um, "droplet_um": SPREADS[self.spread](stain_um)}
+        return {"x_mm": x_mm, "y_mm": y_mm, **sizes, "weight": found.weights[whole]}
+
+    def _figures(
+        self, found: Stains, stains: dict[str, np.ndarray], area_cm2: float
+    ) -> dict[str, Any]:
+        # Of the stains that the edge cuts, half have their middle on this side of it.
+        shares = np.where(found.cut, 0.5, 1)
+        count = float(found.weights @ shares)
+        by_model = {
+            name: Droplets(spread(stains["stain_um"]), stains["weight"])
+            for name, spread in SPREADS.items()
+        }
+        deposits = {
+            name: round(float(droplets.volumes_ul.sum()) / area_cm2, 5)
+            for name, droplets in by_model.items()
+        }
+        figures = {
+            "stains": round(count),
+            "hidden_stains": round(count - shares.sum()),
+            "stains_per_cm2": round(count / area_cm2, 2),
+            **by_model[self.spread].spectrum(),
+            "deposit_ul_cm2": deposits[self.spread],
+            "lowest_deposit_ul_cm2": min(deposits.values()),
+            "highest_deposit_ul_cm2": max(deposits.values()),
+        }
+        if self.passing_stains:
+            enough = count / area_cm2 >= self.passing_stains
+            figures["stain_verdict"] = "enough" if enough else "too few"
+        return figures
+
+    def _verdict(self, row: dict[str, Any], soaked: bool, understated: bool) -> str | None:
+        if self.passing_ul_cm2 is None:
+            return None
+        if soaked or row["lowest_deposit_ul_cm2"] >= self.passing_ul_cm2:
+            return SPRAYED
+        short = row["highest_deposit_ul_cm2"] < self.passing_ul_cm2
+        return MISSED if short and not understated else BORDERLINE
+
+
+def _is_coarse(stain_um: np.ndarray, scale: Scale) -> bool:
+    assert scale.dpi
+    pixel_um = 1000 * MM_PER_INCH / scale.dpi
+    small = len(stain_um) and np.median(stain_um) < _LEAST_STAIN_PX * pixel_um
+    return bool(scale.dpi < _LEAST_DPI or small)

@@ -1,0 +1,75 @@
+"""A table that pairs thermal images, or places, with what cards caught there."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from croplens.core.errors import LabelError
+from croplens.labels.records import Records, whole_number
+from croplens.labels.spreadsheet import IMAGE_COLUMNS, Row
+
+_THERMAL = ("thermal", "thermalimage", "thermalfile", "frame", *IMAGE_COLUMNS)
+_CARD = ("cardimage", "cardfile", "cardphoto", "cardscan", "scan", "card")
+_DEPOSIT = ("depositulcm2", "depositμlcm2", "depositμlcm²", "depositulcm²", "ulcm2", "deposit")
+_LABEL = ("label", "verdict")
+_LON, _LAT = ("lon", "longitude", "lng", "long"), ("lat", "latitude")
+_X, _Y = ("x", "easting"), ("y", "northing")
+_TREE, _DATE = ("tree", "treeid", "group", "plant"), ("date", "day")
+_WANTED = "image (or lon and lat, or tree), and card or deposit_ul_cm2"
+_TIME_OF_DAY = re.compile(r"[T\s]+\d{1,2}:\d\d.*")
+
+
+class Pairing(NamedTuple):
+    where: str
+    image: str | None
+    lonlat: tuple[float, float] | None
+    xy: tuple[float, float] | None
+    tree: str | None
+    date: str | None
+    deposit_ul_cm2: float | None
+    card: str | None
+    """The picture of the card, if the deposit is not given."""
+    card_number: int | None
+    sprayed: bool | None
+    """The user's own verdict, if there is neither."""
+
+
+def _pair(row: Row, first: float | None, second: float | None) -> tuple[float, float] | None:
+    if (first is None) != (second is None):
+        raise LabelError(f"{row.where}: has only one of its two coordinates")
+    return None if first is None or second is None else (first, second)
+
+
+def _verdict(row: Row) -> bool | None:
+    word = (row.first(_LABEL) or "").casefold()
+    if word not in ("sprayed", "missed", "borderline", "unknown", ""):
+        raise LabelError(f"{row.where}: the label must be sprayed or missed, not {word!r}")
+    return {"sprayed": True, "missed": False}.get(word)
+
+
+def read_pairings(path: Path) -> list[Pairing]:
+    """The lines that have a reading. The others are canopies without a card."""
+    table = Records(path, _WANTED, _THERMAL + _LON + _X + _TREE, _CARD + _DEPOSIT + _LABEL)
+    numbers = table.numbers(_DEPOSIT, _LON, _LAT, _X, _Y, ["cardnumber"])
+    has_deposits = table.rows[0].first(_DEPOSIT) is not None
+    pairings = []
+    for row, deposit, lon, lat, x, y, number in zip(table.rows, *numbers, strict=True):
+        if deposit is not None and deposit < 0:
+            raise LabelError(f"{row.where}: a deposit cannot be {deposit:g}")
+        if abs(lon or 0) > 180 or abs(lat or 0) > 90:
+            raise LabelError(
+                f"{row.where}: lon and lat must be degrees; use x and y for a map's own"
+            )
+        card = row.first(_CARD) if deposit is None else None
+        if card and has_deposits and card.isdecimal():  # the table that `cards` writes
+            card = None
+        sprayed = _verdict(row) if deposit is None and not card else None
+        if deposit is not None or card or sprayed is not None:
+            date = _TIME_OF_DAY.sub("", row.first(_DATE) or "")
+            places = row.first(_THERMAL) or None, _pair(row, lon, lat), _pair(row, x, y)
+            reading = deposit, card or None, whole_number(number, row.where), sprayed
+            tree = (row.first(_TREE) or "").casefold()
+            pairings.append(Pairing(row.where, *places, tree or None, date or None, *reading))
+    if not pairings:
+        raise LabelError(f"{path}: no line has a card or a deposit")
+    return pairings
