@@ -1,6 +1,6 @@
 """Simulated thermal images of sprayed and missed canopies, and the files that hold them.
 
-A sprayed canopy is taken to be cooler, in patches. How much cooler a real one is, nobody here knows.
+A sprayed canopy is taken to be cooler, in patches. That is an assumption, not a measurement.
 """
 
 import io

@@ -228,7 +228,8 @@ def test_a_mosaic_needs_its_trees_and_a_model_its_threshold(orchard, checked, co
 
 
 def test_training_needs_no_torch(flight, checked):
-    script = "import sys, croplens as c; c.check_spray('.', cards='cards.csv', rate=15); print('torch' in sys.modules)"
+    script = "import sys, croplens; croplens.check_spray('.', cards='cards.csv', rate=15)"
+    script += "; print('torch' in sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=flight.paths[0].parent, capture_output=True
     )

@@ -28,7 +28,7 @@ class Records:
         self.rows = rows
 
     def numbers(self, *columns: Sequence[str]) -> list[list[float | None]]:
-        """Each column's values, by the first of its names that exists. They share a decimal mark."""
+        """Each column's values, by the first of its names that exists, with one decimal mark."""
         texts = [(row.first(names) or "", row.where) for names in columns for row in self.rows]
         cells = [Row({"n": "" if t.casefold() in _NOTHING else t}, where) for t, where in texts]
         values = [found[0] if found else None for found in read_numbers(cells, ["n"])]

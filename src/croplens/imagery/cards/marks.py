@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from croplens.core.boxes import extents
 from croplens.imagery.cards import colours
-from croplens.imagery.cards.discs import Discs
+from croplens.imagery.cards.patches import Patches
 
 _SHORTEST_MM = 1.5
 _WIDEST_STROKE_MM = 1.3
@@ -52,17 +53,10 @@ def _ink(patch: np.ndarray, rgb: np.ndarray, px_per_mm: float) -> np.ndarray:
     return cv2.dilate(found.view(np.uint8), _SQUARE, iterations=2).view(bool) & patch
 
 
-def find_marks(
-    rgb: np.ndarray,
-    labels: np.ndarray,
-    stats: np.ndarray,
-    depth: np.ndarray,
-    discs: Discs,
-    px_per_mm: float,
-) -> np.ndarray | None:
-    """A mask of the marks among labelled dark patches, or None if there are none."""
-    spans = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
-    widest = np.zeros(len(stats))
+def find_marks(rgb: np.ndarray, patches: Patches, px_per_mm: float) -> np.ndarray | None:
+    """A mask of the marks among the dark patches, or None if there are none."""
+    labels, areas, boxes, depth, discs = patches
+    spans, widest = np.hypot(*extents(boxes).T), np.zeros(len(areas))
     widest[discs.patches[::-1]] = discs.radii[::-1]
     wet = colours.is_wet(rgb[discs.centres[:, 1], discs.centres[:, 0]])
     round_ones = (spans < 4 * widest + 2)[discs.patches] & (discs.radii >= _COLOURED_FROM_PX)
@@ -70,17 +64,17 @@ def find_marks(
     by_colour = np.count_nonzero(round_ones & ~wet) < max(6, np.count_nonzero(round_ones & wet))
     by_colour &= not colours.is_grey(rgb[::16, ::16])
     long = spans >= _SHORTEST_MM * px_per_mm
-    plain = np.bincount(discs.patches, ~wet & (discs.radii > 1.5), len(stats)) > 0
+    plain = np.bincount(discs.patches, ~wet & (discs.radii > 1.5), len(areas)) > 0
     plain &= long & by_colour
     thin = (spans >= _SHORTEST_STROKE_MM * px_per_mm) & (spans > 7 * widest)
     marks = np.zeros(labels.shape, bool)
-    for label in np.flatnonzero((thin | plain)[1:]) + 1:
-        x, y, width, height, area = stats[label]
-        box = np.s_[y : y + height, x : x + width]
+    for label in np.flatnonzero(thin | plain):
+        left, top, right, bottom = boxes[label]
+        box = np.s_[top:bottom, left:right]
         patch = labels[box] == label
         found = _strokes(patch, depth[box], px_per_mm) if thin[label] else np.zeros_like(patch)
         if plain[label]:
             found |= _ink(patch, rgb[box], px_per_mm)
         # What is left of a letter is its joints and ends.
-        marks[box] |= patch if found.sum() > area / 2 else found
+        marks[box] |= patch if found.sum() > areas[label] / 2 else found
     return marks.view(np.uint8) if marks.any() else None

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from croplens.imagery.cards.discs import Discs, depth_of, find_discs
 from croplens.imagery.cards.marks import find_marks
 from croplens.imagery.cards.outline import Flat, pixels_at
 from croplens.imagery.cards.overlaps import apportion
+from croplens.imagery.cards.patches import find_patches
 from croplens.imagery.cards.wetness import PAPER, Wetness, wetness
 
 _LEAST_PX = 1.6  # of darkness, in pixels' worth of stain; less is grain or dust
@@ -33,12 +33,6 @@ class Stains:
     has_marks: bool = False
 
 
-def _patches(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, Discs]:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
-    depth = depth_of(mask)
-    return labels, stats, depth, find_discs(mask, depth, labels)
-
-
 def _darkness(wet: Wetness, centres: np.ndarray) -> np.ndarray:
     """The area of stain that would darken the nine pixels around each point as much."""
     evened = pixels_at(wet.evened, centres[:, None] + _AROUND).astype(float)
@@ -51,13 +45,13 @@ def find_stains(card: Flat, px_per_mm: float) -> Stains:
     if wet is None:
         return Stains(measured, measured, blot_px=cv2.countNonZero(measured))
     mask = cv2.threshold(wet.evened, wet.edge, 1, cv2.THRESH_BINARY_INV)[1] & measured
-    labels, stats, depth, discs = _patches(mask)
-    marks = find_marks(card.rgb, labels, stats, depth, discs, px_per_mm)
+    patches = find_patches(mask)
+    marks = find_marks(card.rgb, patches, px_per_mm)
     if marks is not None:
         measured = measured & (1 - cv2.dilate(marks, np.ones((3, 3), np.uint8)))
         mask &= measured
-        labels, stats, depth, discs = _patches(mask)
-    patch_areas = stats[:, cv2.CC_STAT_AREA].astype(float)
+        patches = find_patches(mask)
+    patch_areas, discs = patches.areas, patches.discs
     darkness = _darkness(wet, discs.centres)
     specks = patch_areas[discs.patches] < 4
     patch_areas[discs.patches[specks]] = darkness[specks]

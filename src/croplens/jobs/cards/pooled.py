@@ -23,7 +23,7 @@ _WARNINGS = {
     CROWDED: "are over 20 % covered. Stains merge there, so count, sizes and deposit are rough",
     COARSE: "have too few pixels for their stains, so count, sizes and deposit are rough. "
     "Scan at a higher resolution, or photograph from nearer",
-    SOAKED: "are soaked, and are left out of the droplet figures. Rain, dew and fingers do that too",
+    SOAKED: "are soaked, and are left out of the droplet figures. Rain and dew soak cards too",
 }
 
 

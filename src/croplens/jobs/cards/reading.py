@@ -24,7 +24,7 @@ SOAKED = "soaked"
 _UNDERSTATED_PERCENT = 40  # from here stains run together, and the deposit is only a lower bound
 _BLOTTED_SHARE = 0.05
 _LEAST_DPI = 290
-_LEAST_STAIN_PX = 4.5  # the width of the median stain
+_LEAST_STAIN_PX = 6.5  # the width of the stains that hold half the volume
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 COLUMNS = {
@@ -151,5 +151,6 @@ class Reader:
 def _is_coarse(stain_um: np.ndarray, scale: Scale) -> bool:
     assert scale.dpi
     pixel_um = 1000 * MM_PER_INCH / scale.dpi
-    small = len(stain_um) and np.median(stain_um) < _LEAST_STAIN_PX * pixel_um
+    volumes = stain_um**3
+    small = volumes[stain_um < _LEAST_STAIN_PX * pixel_um].sum() > volumes.sum() / 2
     return bool(scale.dpi < _LEAST_DPI or small)
