@@ -128,7 +128,13 @@ def plants(data: Path, folder: Path) -> None:
         figures = scored(result, cooler[test].to_numpy()) if len(lessons) < len(table) else None
         summary = result.summary
         whole = [len(lessons), f"{summary['accuracy']:.0%}", f"{summary['baseline_accuracy']:.0%}"]
-        rows.append([title, *(figures or [*whole, "", "", ""]), "yes" if summary["beats_baseline"] else "no"])
+        rows.append(
+            [
+                title,
+                *(figures or [*whole, "", "", ""]),
+                "yes" if summary["beats_baseline"] else "no",
+            ]
+        )
     columns = ["Labelled", "Validated", "Baseline", "Other day: right", "wrong", "unknown"]
     print_table(["plants_water_stress (real)", *columns, "Model is used"], rows)
 

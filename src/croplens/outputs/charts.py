@@ -34,13 +34,16 @@ def _round_up(rough: float) -> float:
 
 
 def bars(title: str, values: np.ndarray, weights: np.ndarray | None = None) -> Chart:
-    """A histogram from zero. The last bar takes the few values beyond it."""
+    """A histogram, from zero unless that would leave it mostly empty. The last bar is open."""
     top = np.quantile(values, 0.995, weights=weights, method="inverted_cdf")
-    step = _round_up(top / _BARS or 1)
-    counts = np.bincount((np.minimum(values, top) / step).astype(int), weights).round(1)
+    low = 0 if 0 <= values.min() < top / 2 else values.min()
+    step = _round_up((top - low) / _BARS or 1)
+    places = np.floor(np.minimum(values, top) / step).astype(int)
+    first = int(places.min()) if low else 0
+    counts = np.bincount(places - first, weights).round(1)
     columns = [
         {"low": i * step, "high": (i + 1) * step, "count": count, "share": count / counts.max()}
-        for i, count in enumerate(counts.tolist())
+        for i, count in enumerate(counts.tolist(), first)
     ]
     return {"title": title, "bars": columns}
 

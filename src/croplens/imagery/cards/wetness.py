@@ -14,6 +14,9 @@ PAPER = 200
 _CELL_MM = 0.3
 _WIDEST_STAIN_MM = 4.5  # anything wider is told from shade by its colour
 _PALEST_STAIN = 0.72  # of the paper's lightness
+# From stain to paper. An edge lies at 0.5 if it was blurred in the file's own values, and at about
+# 0.6 if by a lens, before the file's gamma.
+_EDGE = 0.515
 
 
 class Wetness(NamedTuple):
@@ -25,8 +28,8 @@ class Wetness(NamedTuple):
 
     @property
     def edge(self) -> float:
-        """Halfway. Blurred stains are paler, which makes up for what blur takes off them."""
-        return (PAPER + self.stain) / 2
+        """Blurred stains are paler, which makes up for what blur takes off them."""
+        return self.stain + _EDGE * (PAPER - self.stain)
 
 
 def _dry_cells(rgb: np.ndarray, light: np.ndarray, inside: np.ndarray, grey: bool) -> np.ndarray:

@@ -39,8 +39,8 @@ def _reduced(values: np.ndarray) -> np.ndarray:
     return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
 
-def _split(known: np.ndarray, is_celsius: bool) -> float | None:
-    """Otsu's threshold, if the values do fall into two groups."""
+def _split(known: np.ndarray, is_celsius: bool) -> tuple[float, bool]:
+    """Otsu's threshold, and whether the values do fall into two groups."""
     ordered = np.sort(known).astype(float)
     # The sky, or an engine, must not be the one thing that is parted from the rest.
     ordered = ordered.clip(ordered[len(known) // 50], ordered[-1 - len(known) // 50])
@@ -50,7 +50,7 @@ def _split(known: np.ndarray, is_celsius: bool) -> float | None:
     best = explained.argmax()
     least_c = _CLEAR_GAP_C / 2 if explained[best] > _CLEAR_SPLIT else _CLEAR_GAP_C
     clear = gaps[best] > least_c if is_celsius else explained[best] > 0.7
-    return float(ordered[best : best + 2].mean()) if clear else None
+    return float(ordered[best : best + 2].mean()), bool(clear)
 
 
 def _parted(
@@ -59,15 +59,16 @@ def _parted(
     """Masks of canopy and ground. `radius` is 1 at the crown's edge, or at the frame's."""
     known = ~np.isnan(values)
     within = known & (radius < 1) if is_crown else known
-    threshold = _split(values[known], is_celsius)
-    if threshold is None:
-        return within, known & ~within
+    threshold, clear = _split(values[known], is_celsius)
     cool, warm = values <= threshold, values > threshold
-    # Leaves are cooler than sunlit ground, unless the warm part is plainly the thing in the middle.
     middle, rim = (
-        warm[part].sum() / max(known[part].sum(), 1) for part in (radius < 0.4, radius > 1)
+        warm[part].sum() / max(known[part].sum(), 1) for part in (radius < 0.4, radius > 0.9)
     )
-    is_warm = middle > 0.5 if is_crown else middle > 0.85 and rim < 0.15
+    # A faint split counts only if it parts a thing in the middle of a frame from all around it.
+    if not clear and (is_crown or abs(middle - rim) < 0.5):
+        return within, known & ~within
+    # Leaves are cooler than sunlit ground, unless the warm part is plainly the thing in the middle.
+    is_warm = middle > 0.5 if is_crown or not clear else middle > 0.85 and rim < 0.1
     return (warm & within, cool) if is_warm else (cool & within, warm)
 
 
