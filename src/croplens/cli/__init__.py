@@ -5,7 +5,19 @@ from typing import Annotated
 import typer
 
 import croplens
-from croplens.cli import cards, console, demo, evaluate, info, leaves, spray, train, trees
+from croplens.cli import (
+    cards,
+    console,
+    crops,
+    demo,
+    evaluate,
+    heads,
+    info,
+    leaves,
+    spray,
+    train,
+    trees,
+)
 from croplens.core.errors import CropLensError
 
 app = typer.Typer(
@@ -20,6 +32,9 @@ app.command()(leaves.leaves)
 app.command()(cards.cards)
 app.command()(spray.spray)
 app.command()(spray.thermal)
+app.command()(crops.crops)
+app.command()(heads.heads)
+app.command()(heads.stitch)
 app.command()(demo.demo)
 app.command()(train.train)
 app.command()(trees.predict)
