@@ -72,10 +72,19 @@ def write_table(path, header, rows):
     return path
 
 
+def sensed(celsius, emissivity=0.95, distance=2, reflected=20, air=22, humidity=50):
+    """The counts that reach the sensor from the object, its surroundings and the air."""
+    passed = CAMERA.transmission(distance, air, humidity)
+    leaving = emissivity * np.vectorize(CAMERA.counts)(celsius) + (1 - emissivity) * CAMERA.counts(
+        reflected
+    )
+    return (passed * leaving + (1 - passed) * CAMERA.counts(air)).round().astype(np.uint16)
+
+
 def jpeg_with(segments, size=(32, 24), exif=None):
     """A JPEG with these application segments, each a number and its bytes."""
     picture = io.BytesIO()
-    Image.new("RGB", size, "purple").save(picture, "JPEG", exif=exif or Image.Exif())
+    Image.new("RGB", size, "purple").save(picture, "JPEG", exif=b"" if exif is None else exif)
     extra = (struct.pack(">BBH", 255, 224 + n, len(data) + 2) + data for n, data in segments)
     return picture.getvalue()[:2] + b"".join(extra) + picture.getvalue()[2:]
 

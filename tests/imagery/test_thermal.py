@@ -10,22 +10,13 @@ from helpers import TRANSFORM, run, write_raster
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
-from simulated import CAMERA, dji_jpeg, flir_block, flir_jpeg, jpeg_with
+from simulated import dji_jpeg, flir_block, flir_jpeg, jpeg_with, sensed
 
 import croplens
 from croplens.core.errors import ImageError
 
 RAMP = np.linspace(10, 45, 24 * 32, dtype=np.float32).reshape(24, 32) + np.float32([0, 0.4] * 16)
 rewriting = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-
-
-def sensed(celsius, emissivity=0.95, distance=2, reflected=20, air=22, humidity=50):
-    """The counts that reach the sensor from the object, its surroundings and the air."""
-    passed = CAMERA.transmission(distance, air, humidity)
-    leaving = emissivity * np.vectorize(CAMERA.counts)(celsius) + (1 - emissivity) * CAMERA.counts(
-        reflected
-    )
-    return (passed * leaving + (1 - passed) * CAMERA.counts(air)).round().astype(np.uint16)
 
 
 def written(path, content):

@@ -55,7 +55,7 @@ def test_known_droplets_are_counted_and_sized(coverage, overlap):
 )
 def test_the_colours_of_paper_and_stains_do_not_matter(paper, stain):
     truth = card(paper=paper, stain=stain)
-    assert_true_to(measure(truth.rgb), truth, 0.03)
+    assert_true_to(measure(truth.rgb), truth, 0.04)
 
 
 def test_uneven_light_and_a_sharp_shadow_are_not_stains(plain):

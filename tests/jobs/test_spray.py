@@ -9,11 +9,12 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import rendered
 import simulated
 from affine import Affine
 from helpers import TRANSFORM, run, write_raster
-from PIL import Image
+from PIL import ExifTags, Image
 from simulated import write_table
 
 import croplens
@@ -158,7 +159,9 @@ def assert_strip_is_missed(table):
 def test_from_card_scans_and_trees_to_a_map(orchard, counted, tmp_path, capsys, suffix):
     mosaic, cards = orchard
     counted.save(trees := tmp_path / f"trees{suffix}")
-    outputs = [part for name in ("a.gpkg", "a.html", "a.png") for part in ("-o", tmp_path / name)]
+    outputs = [
+        part for name in ("a.gpkg", "a.html", "a.png", "a.tif") for part in ("-o", tmp_path / name)
+    ]
     assert (
         run("spray", mosaic, "--cards", cards, "--rate", 15, "--trees", trees, "--json", *outputs)
         == 0
@@ -169,8 +172,11 @@ def test_from_card_scans_and_trees_to_a_map(orchard, counted, tmp_path, capsys, 
     assert [each["tree"] for each in summary["spray_again"]] == list(
         layer.tree[layer.label == "missed"]
     )
+    with rasterio.open(tmp_path / "a.tif") as raster:
+        painted = [value for (value,) in raster.sample(layer.centroid.get_coordinates().to_numpy())]
+    assert [("sprayed", "missed", "unknown")[n - 1] for n in painted] == list(layer.label)
     assert summary["spread_model"] == "accupatt"
-    assert "1 cards lie on no readable canopy" in summary["notes"][0]
+    assert "no readable canopy are left out" in summary["notes"][0]
 
 
 def test_cards_by_position_or_tree_number(orchard, counted, tmp_path):
@@ -192,7 +198,7 @@ def test_cards_by_position_or_tree_number(orchard, counted, tmp_path):
 @pytest.mark.parametrize(
     ("table", "options", "cause"),
     [
-        (None, {}, "either --cards"),
+        (None, {}, "exactly one of --cards"),
         (None, {"model": "trees"}, "reads colours"),
         ("image,deposit\n000.tif,0.2", {}, "give --rate or --threshold"),
         ("image,notes\n000.tif,wet", {"rate": 15}, "needs a header"),
@@ -210,6 +216,27 @@ def test_a_mistake_is_named(flight, tmp_path, table, options, cause):
     cards = table and write_table(tmp_path / "a.csv", table, [])
     with pytest.raises(croplens.CropLensError, match=cause):
         croplens.check_spray(flight.paths[:2], cards=cards, **options)
+
+
+def test_the_table_of_card_photos_finds_frames_by_gps(flight, tmp_path):
+    cards = [rendered.card(n, size_mm=(12, 12), overlap=0).rgb for n in (0.5, 7)]
+    for name in ("flir", "cards"):
+        (tmp_path / name).mkdir()
+    for n, (path, wet) in enumerate(zip(flight.paths[:18], flight.sprayed, strict=False)):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.GPSInfo).update({2: (40, 0, n), 4: (5, 0, 0)})
+        counts = simulated.sensed(croplens.read_thermal(path).celsius[::4, ::4])
+        content = simulated.flir_jpeg(simulated.flir_block(counts), exif=exif)
+        (tmp_path / f"flir/{n:02}.jpg").write_bytes(content)
+        if n < 15:
+            Image.fromarray(cards[int(wet)]).save(tmp_path / f"cards/{n}.jpg", exif=exif)
+    measured = croplens.measure_cards(tmp_path / "cards", dpi=600, rate=15)
+    for name in ("cards.csv", "cards.html", "cards.kml"):
+        measured.save(tmp_path / name)
+    result = croplens.check_spray(tmp_path / "flir", cards=tmp_path / "cards.csv", rate=15)
+    assert list(result.table.label) == list(labels(flight.sprayed[:18]))
+    assert (result.summary["labelled"], result.table.lat[0]) == (15, 40)
+    assert (np.asarray(result.plot()) == (255, 59, 59)).all(axis=2).sum() > 1000
 
 
 def test_a_mosaic_needs_its_trees_and_a_model_its_threshold(orchard, checked, counted, flight):

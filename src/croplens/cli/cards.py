@@ -8,7 +8,8 @@ from typer import Option
 
 import croplens
 from croplens.cli import options
-from croplens.cli.extras import run_with_extra
+from croplens.cli.show import run_job
+from croplens.core.errors import OptionError
 
 Dpi = Annotated[float | None, Option(metavar="N", help="The scans' resolution.")]
 CardSize = Annotated[
@@ -52,9 +53,12 @@ def cards(
     as_json: options.Json = False,
 ) -> None:
     """Measure water-sensitive cards in scans or photos."""
+    if stains and (stains.suffix.lower() not in (".csv", ".xlsx") or stains in (outputs or [])):
+        raise OptionError(f"--stains needs a .csv or .xlsx file of its own, not {stains}")
     job = partial(
         croplens.measure_cards, inputs, dpi=dpi, card_size=card_size, spread=spread, rate=rate,
         threshold=threshold, product=product, min_stains=min_stains, positions=positions,
     )  # fmt: skip
     sources = [*inputs, *filter(None, [positions])]
-    run_with_extra(job, as_json, outputs, sources, "stains", stains, (".csv", ".xlsx"))
+    lists = [(stains, lambda result: result.stains)] if stains else []
+    run_job(lambda report: job(progress=report), as_json, outputs, sources, extras=lists)

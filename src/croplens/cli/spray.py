@@ -10,8 +10,7 @@ import croplens
 from croplens.cli import options
 from croplens.cli.cards import CardSize, Deposit, Dpi, Rate, Spread
 from croplens.cli.console import warn
-from croplens.cli.extras import run_with_extra
-from croplens.cli.show import print_figures, print_json
+from croplens.cli.show import print_figures, print_json, run_job
 
 Emissivity = Annotated[float | None, Option(help="In place of a FLIR file's; leaves have 0.98.")]
 Distance = Annotated[float | None, Option(metavar="M", help="From the camera to the canopy.")]
@@ -51,20 +50,18 @@ def thermal(
 
 def spray(
     inputs: options.Inputs,
-    outputs: options.Outputs = None,
+    outputs: options.MapOutputs = None,
     cards: Annotated[
         Path | None,
         Option(metavar="FILE", help="A table that pairs images or places with cards or deposits."),
     ] = None,
-    model: Annotated[Path | None, Option(metavar="FILE", help="A model from --save-model.")] = None,
+    model: options.Taught = None,
     rate: Rate = None,
     threshold: Deposit = None,
     trees: Annotated[
         Path | None, Option(metavar="RESULT", help="From `croplens trees`, for a thermal mosaic.")
     ] = None,
-    save_model: Annotated[
-        Path | None, Option(metavar="FILE", help="Keep the model as an .onnx file.")
-    ] = None,
+    save_model: options.SaveModel = None,
     validate_by: Annotated[
         str | None,
         Option(metavar="tree|date", help="What to hold out; dates if there are several."),
@@ -82,8 +79,9 @@ def spray(
     """Find the canopies that a spray missed, in thermal images."""
     job = partial(
         croplens.check_spray, inputs, cards=cards, model=model, rate=rate, threshold=threshold,
-        trees=trees, validate_by=validate_by, dpi=dpi, card_size=card_size, spread=spread,
-        emissivity=emissivity, distance=distance, air=air, humidity=humidity, reflected=reflected,
+        trees=trees, save_model=save_model, validate_by=validate_by, dpi=dpi, card_size=card_size,
+        spread=spread, emissivity=emissivity, distance=distance, air=air, humidity=humidity,
+        reflected=reflected,
     )  # fmt: skip
     sources = [*inputs, *filter(None, [cards, model, trees])]
-    run_with_extra(job, as_json, outputs, sources, "model", save_model, (".onnx",))
+    run_job(lambda report: job(progress=report), as_json, outputs, sources, True, "map")

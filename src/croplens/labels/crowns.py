@@ -6,16 +6,14 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import pandas as pd
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 
 from croplens.core import boxes as geometry
 from croplens.core.errors import ImageError, LabelError
 from croplens.imagery.image import Image
 from croplens.imagery.place import WGS84
-from croplens.labels.layers import SUFFIXES
+from croplens.labels.layers import SUFFIXES, read_layers
 from croplens.labels.records import Records
 
 _UNSTATED_DIAMETER_M = 1.5  # within nearly any crown
@@ -52,14 +50,10 @@ def _from_file(path: Path) -> pd.DataFrame:
         return pd.DataFrame(dict(zip(("lon", "lat", _DIAMETER), columns, strict=True)), dtype=float)
     if path.suffix.lower() not in SUFFIXES:
         raise LabelError(f"{path}: trees must be in one of .csv {' '.join(SUFFIXES)}")
-    try:
-        names = [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
-        if len(names) > 1 and path.stem not in names:
-            raise LabelError(f"{path}: has several layers, and none is named {path.stem}")
-        layer = path.stem if path.stem in names else next(iter(names), None)
-        return pyogrio.read_dataframe(path.absolute(), layer=layer, force_2d=True)
-    except (DataSourceError, DataLayerError) as error:
-        raise LabelError(f"{path}: is not a readable GIS layer ({error})") from error
+    layers = read_layers(path)
+    if len(layers) > 1 and path.stem not in layers:
+        raise LabelError(f"{path}: has several layers, and none is named {path.stem}")
+    return layers.get(path.stem, next(iter(layers.values()), pd.DataFrame()))
 
 
 def read_crowns(trees: Path | pd.DataFrame) -> Crowns:

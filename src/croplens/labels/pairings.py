@@ -51,7 +51,9 @@ def read_pairings(path: Path) -> list[Pairing]:
     """The lines that have a reading. The others are canopies without a card."""
     table = Records(path, _WANTED, _THERMAL + _LON + _X + _TREE, _CARD + _DEPOSIT + _LABEL)
     numbers = table.numbers(_DEPOSIT, _LON, _LAT, _X, _Y, ["cardnumber"])
-    has_deposits = table.rows[0].first(_DEPOSIT) is not None
+    # In the table that `cards` writes, the image is the card's own and the card is its number.
+    measured = {"coveragepercent", "spreadmodel"} <= set(table.rows[0].cells)
+    thermal = [name for name in _THERMAL if not (measured and name == "image")]
     pairings = []
     for row, deposit, lon, lat, x, y, number in zip(table.rows, *numbers, strict=True):
         if deposit is not None and deposit < 0:
@@ -60,16 +62,22 @@ def read_pairings(path: Path) -> list[Pairing]:
             raise LabelError(
                 f"{row.where}: lon and lat must be degrees; use x and y for a map's own"
             )
-        card = row.first(_CARD) if deposit is None else None
-        if card and has_deposits and card.isdecimal():  # the table that `cards` writes
-            card = None
+        card = None if measured or deposit is not None else row.first(_CARD)
         sprayed = _verdict(row) if deposit is None and not card else None
         if deposit is not None or card or sprayed is not None:
-            date = _TIME_OF_DAY.sub("", row.first(_DATE) or "")
-            places = row.first(_THERMAL) or None, _pair(row, lon, lat), _pair(row, x, y)
-            reading = deposit, card or None, whole_number(number, row.where), sprayed
-            tree = (row.first(_TREE) or "").casefold()
-            pairings.append(Pairing(row.where, *places, tree or None, date or None, *reading))
+            pairing = Pairing(
+                row.where,
+                image=row.first(thermal) or None,
+                lonlat=_pair(row, lon, lat),
+                xy=_pair(row, x, y),
+                tree=(row.first(_TREE) or "").casefold() or None,
+                date=_TIME_OF_DAY.sub("", row.first(_DATE) or "") or None,
+                deposit_ul_cm2=deposit,
+                card=card or None,
+                card_number=whole_number(number, row.where),
+                sprayed=sprayed,
+            )
+            pairings.append(pairing)
     if not pairings:
         raise LabelError(f"{path}: no line has a card or a deposit")
     return pairings

@@ -20,12 +20,12 @@ class Positions:
         if path is None:
             return
         table = Records(path, "position_m, and image or card", _POSITION, IMAGE_COLUMNS + _CARD)
-        finder = finder_among(items, path.parent)
+        finder = finder_among(items, path)
         for row, metres, card in zip(table.rows, *table.numbers(_POSITION, _CARD), strict=True):
             if metres is None:
                 continue
             if named := row.first(IMAGE_COLUMNS):
-                image = finder(named, path, row.where)
+                image = finder(named, row.where)
             elif len(items) == 1:
                 image = next(iter(items))
             else:

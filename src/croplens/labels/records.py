@@ -1,9 +1,11 @@
 """Field records: tables whose columns go by several names, and whose cells may be empty."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from croplens.core.errors import LabelError
+from croplens.imagery.image import IMAGE_SUFFIXES
 from croplens.imagery.inputs import Item
 from croplens.labels.finder import ImageFinder
 from croplens.labels.spreadsheet import Row, read_numbers, read_rows
@@ -42,28 +44,32 @@ def whole_number(value: float | None, where: str) -> int | None:
     return None if value is None else int(value)
 
 
-def finder_among(items: Mapping[str, Item], folder: Path) -> Callable[[str, Path, str], str]:
-    """From a name in a table, with the table and the line, to the name of one of a job's inputs.
+def _locate(finder: ImageFinder, name: str, table: Path, where: str, looked: str) -> Path:
+    stated = PureWindowsPath(name)
+    with understanding(where):
+        if (beside := table.parent / stated.as_posix()).is_file():
+            return beside
+    stem = stated.stem if stated.suffix.lower() in (*IMAGE_SUFFIXES, ".csv") else stated.name
+    if not finder.has_twin(Path(f"{stem}.csv")):
+        raise LabelError(f"{where}: {name} is not {looked}")
+    return finder.locate(re.sub(r"(?i)\.csv$", "", name), table, where)
 
-    A file that is not among them but lies where the table says is given by its path.
-    """
+
+def finder_beside(table: Path) -> Callable[[str, str], Path]:
+    """From an image's name in a table, and its line, to a file in or below the table's folder."""
+    finder = ImageFinder(table.parent)
+    return lambda name, where: _locate(finder, name, table, where, f"in {table.parent.absolute()}")
+
+
+def finder_among(items: Mapping[str, Item], table: Path) -> Callable[[str, str], str]:
+    """Likewise, to the name of one of a job's inputs; or else to a path beside the table."""
     files = {i.source.resolve(): name for name, i in items.items() if isinstance(i.source, Path)}
-    finder = ImageFinder(folder)
-    finder.paths = list(files)
+    finder = ImageFinder.among(list(files))
 
-    def find(name: str, table: Path, where: str) -> str:
+    def find(name: str, where: str) -> str:
         if name in items:
             return name
-        beside = table.parent / name.replace("\\", "/")
-        with understanding(where):
-            if beside.is_file():
-                return files.get(beside.resolve(), str(beside))
-        try:
-            path = finder.locate(name.removesuffix(".csv"), table, where)
-        except LabelError as error:
-            if "--images" not in str(error):
-                raise
-            raise LabelError(f"{where}: {name} is not an input, nor beside the table") from None
+        path = _locate(finder, name, table, where, "an input, nor beside the table")
         return files.get(path.resolve(), str(path))
 
     return find

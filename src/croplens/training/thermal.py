@@ -34,8 +34,9 @@ class Lessons(NamedTuple):
     trees: np.ndarray
     dates: np.ndarray
     """Empty where not known."""
-    days_taken: Sequence[str] = ()
+    days_taken: Sequence[str]
     """As the images' own files give them."""
+    is_celsius: bool
 
 
 def _fit(features: np.ndarray, sprayed: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -157,13 +158,13 @@ def _validation(lessons: Lessons, by: str, used: np.ndarray | None) -> dict[str,
 
 
 def train_thermal(
-    lessons: Lessons, is_celsius: bool, validate_by: str | None, source: str, about: dict[str, Any]
+    lessons: Lessons, validate_by: str | None, source: str, about: dict[str, Any]
 ) -> Model:
     """Fit on every lesson, and record in the card how the same method did on those held out.
 
     Counts mean nothing from frame to frame, so only their contrasts are used.
     """
-    by, fixed = _held_out_by(lessons, validate_by), None if is_celsius else _CONTRASTS
+    by, fixed = _held_out_by(lessons, validate_by), None if lessons.is_celsius else _CONTRASTS
     features, sprayed = lessons.features, lessons.sprayed
     groups = lessons.dates if by == "date" else lessons.trees
     used = _choose(features, sprayed, groups) if fixed is None else fixed
@@ -179,7 +180,7 @@ def train_thermal(
     network = _network(_fit(features, sprayed, used), (low + high) / 2, used / reach)
     card = Card(
         "classify", ARCHITECTURE, CLASSES, round(_LEAST_CONFIDENCE, 4),
-        preprocessing=CELSIUS if is_celsius else COUNTS, validation=validation,
+        preprocessing=CELSIUS if lessons.is_celsius else COUNTS, validation=validation,
         training_sets=(TrainingSet(source),),
     )  # fmt: skip
     return packed(network, card)

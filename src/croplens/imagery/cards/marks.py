@@ -61,7 +61,7 @@ def find_marks(rgb: np.ndarray, patches: Patches, px_per_mm: float) -> np.ndarra
     wet = colours.is_wet(rgb[discs.centres[:, 1], discs.centres[:, 0]])
     round_ones = (spans < 4 * widest + 2)[discs.patches] & (discs.radii >= _COLOURED_FROM_PX)
     # In grey scans, and on some paper, the stains have no colour either.
-    by_colour = np.count_nonzero(round_ones & ~wet) < max(6, np.count_nonzero(round_ones & wet))
+    by_colour = (round_ones & ~wet).sum() < max(6, int((round_ones & wet).sum()))
     by_colour &= not colours.is_grey(rgb[::16, ::16])
     long = spans >= _SHORTEST_MM * px_per_mm
     plain = np.bincount(discs.patches, ~wet & (discs.radii > 1.5), len(areas)) > 0

@@ -90,7 +90,8 @@ class Outline:
             right, bottom = np.ceil(self.corners.max(axis=0)).astype(int)
             flat, rim = rgb[top:bottom, left:right], self.rim - (left, top)
         else:
-            matrix = cv2.getPerspectiveTransform(*np.float32([self.corners - 0.5, square - 0.5]))
+            ends = np.array([self.corners, square], np.float32) - 0.5
+            matrix = cv2.getPerspectiveTransform(*ends)
             flat = cv2.warpPerspective(
                 rgb, matrix, np.ceil(size).astype(int), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
             )
@@ -141,7 +142,7 @@ def fitted(rgb: np.ndarray, corners: np.ndarray, rim: np.ndarray, step: int) -> 
 
     `rim` holds how far inwards of each side the edge was seen, at the points of `along_sides`.
     """
-    seen = ~on_frame(corners, *rgb.shape[1::-1], 1.01 * step)
+    seen = ~on_frame(corners, rgb.shape[1], rgb.shape[0], 1.01 * step)
     normals, points, curves = inwards(corners), along_sides(corners), np.zeros((4, 4))
     for side in np.flatnonzero(seen):
         rough = np.polyval(_curve(rim[side]), _STATIONS)

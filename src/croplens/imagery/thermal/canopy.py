@@ -8,6 +8,7 @@ import numpy as np
 
 from croplens.imagery.source import Window
 from croplens.imagery.thermal import Thermal
+from croplens.imagery.thresholds import otsu
 
 FEATURES = ("above_ground", "cool_tail", "warm_tail", "mottling", "level")
 """All but the last are differences within one picture."""
@@ -41,16 +42,17 @@ def _reduced(values: np.ndarray) -> np.ndarray:
 
 def _split(known: np.ndarray, is_celsius: bool) -> tuple[float, bool]:
     """Otsu's threshold, and whether the values do fall into two groups."""
-    ordered = np.sort(known).astype(float)
     # The sky, or an engine, must not be the one thing that is parted from the rest.
-    ordered = ordered.clip(ordered[len(known) // 50], ordered[-1 - len(known) // 50])
-    below, sums = np.arange(1, len(known)), ordered.cumsum()
-    gaps = (sums[-1] - sums[:-1]) / below[::-1] - sums[:-1] / below
-    explained = below * below[::-1] * (gaps / len(known)) ** 2 / (ordered.var() + 1e-12)
-    best = explained.argmax()
-    least_c = _CLEAR_GAP_C / 2 if explained[best] > _CLEAR_SPLIT else _CLEAR_GAP_C
-    clear = gaps[best] > least_c if is_celsius else explained[best] > 0.7
-    return float(ordered[best : best + 2].mean()), bool(clear)
+    values = known.astype(float).clip(*np.percentile(known, (2, 98)))
+    if np.ptp(values) < 1e-6:
+        return np.inf, False
+    counts, edges = np.histogram(values, 256)
+    threshold = edges[otsu(counts)]
+    warm = values > threshold
+    gap = values[warm].mean() - values[~warm].mean()
+    explained = warm.var() * gap**2 / values.var()
+    least_c = _CLEAR_GAP_C / 2 if explained > _CLEAR_SPLIT else _CLEAR_GAP_C
+    return threshold, bool(gap > least_c if is_celsius else explained > 0.7)
 
 
 def _parted(

@@ -40,9 +40,9 @@ class Subject:
 
 def survey(crowns: Crowns | None, image: Thermal) -> list[Subject]:
     if crowns is None:
-        if image.pixel_m and max(image.width, image.height) * image.pixel_m[0] > _WIDEST_FRAME_M:
+        if max(image.width, image.height) * (image.gsd_cm or 0) / 100 > _WIDEST_FRAME_M:
             raise ImageError("is a mosaic of many trees; give them with --trees")
-        return [Subject(image, image.shot and image.shot.lonlat).measured()]
+        return [Subject(image, image.shot.lonlat if image.shot else None).measured()]
     boxes = crowns.boxes(image)
     middles = geometry.centres(boxes)
     on_image = np.flatnonzero(

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import shapely
+from affine import Affine
 
 from croplens.imagery.thermal import Thermal
 from croplens.jobs.cards.droplets import MISSED, SPRAYED
@@ -15,12 +16,13 @@ from croplens.jobs.spray.survey import Subject
 from croplens.labels.photos import UNKNOWN
 from croplens.models.model import Model
 from croplens.models.thermal import Answer, judge
-from croplens.outputs import canopies
-from croplens.outputs.findings import BOX, Findings, Picture
+from croplens.outputs.canopies import with_canopy
+from croplens.outputs.drawing import with_shapes
+from croplens.outputs.findings import BOX, ClassRaster, Findings, Picture
+from croplens.outputs.rasters import painted
 from croplens.outputs.rows import Rows
 
-LABELS = (UNKNOWN, MISSED, SPRAYED)
-"""In the order that makes the missed ones stand out on a map."""
+LEGEND = {SPRAYED: "#35b6ff", MISSED: "#ff3b3b", UNKNOWN: "#ffe119"}
 
 _TEXT, _NUMBER = pa.string(), pa.float64()
 _COLUMNS = {
@@ -35,11 +37,8 @@ _SCORES = ("labelled", "validated_by", "accuracy", "baseline_accuracy", "p_value
 _CAUTION = "Shade, irrigation and dew cool a canopy too. Check a few trees before you act on this."
 
 
-@dataclass(frozen=True)
-class SprayFindings(Findings):
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return LABELS
+Found = Sequence[tuple[Sequence[Subject], Sequence[dict[str, Any]]]]
+"""For each image, its canopies and their rows."""
 
 
 def _answers(model: Model, subjects: Sequence[Subject]) -> dict[Subject, Answer]:
@@ -66,7 +65,7 @@ def _row(subject: Subject, answer: Answer) -> dict[str, Any]:
 
 def _counts(rows: Sequence[dict[str, Any]]) -> dict[str, int]:
     counts = Counter(row["label"] for row in rows)
-    return {label: counts[label] for label in reversed(LABELS)}
+    return {label: counts[label] for label in LEGEND}
 
 
 def _frame_picture(image: Thermal, row: dict[str, Any]) -> Picture:
@@ -74,7 +73,7 @@ def _frame_picture(image: Thermal, row: dict[str, Any]) -> Picture:
     line = row["label"] + (" (by its card)" if row["label"] == row["card_label"] else sure)
     if row["canopy_c"] is not None:
         line += f", canopy {row['canopy_c']:.1f} °C"
-    draw = partial(canopies.frame, image, LABELS.index(row["label"]))
+    draw = partial(with_canopy, image, LEGEND[row["label"]])
     return Picture(image.name, draw, [line, *filter(None, [row["flags"]])])
 
 
@@ -104,38 +103,63 @@ def _notes(model: Model, rows: Sequence[dict[str, Any]], relative: bool) -> list
     return [*notes, _CAUTION]
 
 
-def findings(model: Model, by_image: Mapping[str, Sequence[Subject]], **rest: Any) -> Findings:
-    """`rest` holds the other fields of the findings."""
-    subjects = [subject for own in by_image.values() for subject in own]
-    answers, by_tree = _answers(model, subjects), subjects[0].tree is not None
-    columns = _TREE_COLUMNS if by_tree else _COLUMNS
-    rows, everything, briefs, pictures = Rows(columns), [], [], []
-    for own in by_image.values():
-        image, found = own[0].image, [_row(subject, answers[subject]) for subject in own]
-        rows.add(image, {name: [row[name] for row in found] for name in columns})
-        everything += found
-        if by_tree:
-            briefs.append({"image": image.name, "trees": len(found), **_counts(found)})
-            pictures.append(Picture(image.name, partial(canopies.trees, rows, LABELS, image)))
-        else:
-            briefs.append({"image": image.name, **{name: found[0][name] for name in _BRIEF}})
-            pictures.append(_frame_picture(image, found[0]))
-    scores, counts = model.card.validation, _counts(everything)
-    headlines = {
-        "trees" if by_tree else "frames": len(subjects),
-        **counts,
-        **{name: scores.get(name) for name in (*_SCORES, "threshold_ul_cm2", "spread_model")},
+def _ovals(trees: Sequence[Subject]) -> np.ndarray:
+    boxes = np.array([tree.box for tree in trees])[:, None]
+    turn = np.arange(24) * np.pi / 12
+    circle = np.column_stack([np.cos(turn), np.sin(turn)])
+    return shapely.polygons(boxes[..., :2] + (boxes[..., 2:] - boxes[..., :2]) * (1 + circle) / 2)
+
+
+def _for_frames(found: Found) -> dict[str, Any]:
+    rows, frames = Rows(_COLUMNS), [(frame.image, row) for (frame,), (row,) in found]
+    for image, row in frames:
+        rows.add_one(image, {name: row[name] for name in _COLUMNS})
+    return {
+        "rows": rows,
+        "by_image": [{"image": i.name, **{n: row[n] for n in _BRIEF}} for i, row in frames],
+        "pictures": [_frame_picture(image, row) for image, row in frames],
+        "pictures_title": "What was taken for canopy",
     }
-    relative = not all(subject.image.is_celsius for subject in subjects)
-    rest["notes"] = [*rest["notes"], *_notes(model, everything, relative)]
+
+
+def _for_trees(found: Found) -> dict[str, Any]:
+    rows, by_image = Rows(_TREE_COLUMNS, outlined=True), []
+    for trees, own in found:
+        rows.add(trees[0].image, {n: [row[n] for row in own] for n in _TREE_COLUMNS}, _ovals(trees))
+        by_image.append({"image": trees[0].image.name, "trees": len(own), **_counts(own)})
     again = [
         {name: row[name] for name in ("tree", "confidence", "canopy_c")}
         | {name: f"{row[name]:.6f}" for name in ("lat", "lon") if np.isfinite(row[name])}
-        for row in everything
-        if by_tree and row["label"] == MISSED
+        for _, own in found
+        for row in own
+        if row["label"] == MISSED
     ]
-    return SprayFindings(
-        "Spray check", rows, headlines, briefs, model.card, tables={"spray_again": again},
-        confusion=scores.get("confusion", {}), histogram="canopy_c", pictures=pictures,
-        pictures_title="What was taken for canopy", **rest,
+    draw, paint = partial(with_shapes, rows, LEGEND, 0.45), partial(painted, rows, list(LEGEND))
+    return {
+        "rows": rows,
+        "by_image": by_image,
+        "tables": {"spray_again": again},
+        "pictures": [Picture(image.name, partial(draw, image)) for image in rows.images],
+        "rasters": [
+            ClassRaster(i, Affine.identity(), (i.width, i.height), partial(paint, i))
+            for i in rows.images
+        ],
+    }
+
+
+def findings(model: Model, by_image: Sequence[Sequence[Subject]]) -> Findings:
+    subjects = [subject for own in by_image for subject in own]
+    answers, by_tree = _answers(model, subjects), subjects[0].tree is not None
+    found = [(own, [_row(subject, answers[subject]) for subject in own]) for own in by_image]
+    rows, scores = [row for _, own in found for row in own], model.card.validation
+    headlines = {
+        "trees" if by_tree else "frames": len(subjects),
+        **_counts(rows),
+        **{name: scores.get(name) for name in (*_SCORES, "threshold_ul_cm2", "spread_model")},
+    }
+    relative = not all(subject.image.is_celsius for subject in subjects)
+    return Findings(
+        "Spray check", headlines=headlines, card=model.card, notes=_notes(model, rows, relative),
+        confusion=scores.get("confusion", {}), validation=scores, histogram="canopy_c",
+        legend=LEGEND, **(_for_trees if by_tree else _for_frames)(found),
     )  # fmt: skip
