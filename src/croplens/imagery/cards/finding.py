@@ -5,7 +5,7 @@ import numpy as np
 import shapely
 
 from croplens.imagery.cards import colours
-from croplens.imagery.cards.guesses import LEAST_SIDE, Guess, guess_cards
+from croplens.imagery.cards.guesses import LEAST_SIDE, UNLIKE, Guess, from_backdrop, guess_cards
 from croplens.imagery.cards.outline import Outline, fitted, inwards, pixels_at
 
 _SMALLEST_OF_LARGEST = 1 / 20
@@ -123,6 +123,16 @@ def _outlines(rgb: np.ndarray, guesses: list[Guess], step: int, grey: bool) -> l
     return found
 
 
+def _search(rgb: np.ndarray, glance: np.ndarray, step: int, grey: bool) -> list[Outline]:
+    """A quick look is enough where it accounts for all that is not backdrop."""
+    found = _outlines(rgb, guess_cards(glance, grey, thorough=False), step, grey)
+    unlike = np.count_nonzero(from_backdrop(glance[::2, ::2]) > UNLIKE) * (2 * step) ** 2
+    areas = [outline.size.prod() for outline in found]
+    if areas and unlike - sum(areas) < min(areas) / 4:
+        return found
+    return _outlines(rgb, guess_cards(glance, grey, thorough=True), step, grey)
+
+
 def _in_reading_order(outlines: list[Outline]) -> list[Outline]:
     rows: list[list[Outline]] = []
     for outline in sorted(outlines, key=lambda outline: outline.corners[:, 1].mean()):
@@ -142,7 +152,6 @@ def find_cards(rgb: np.ndarray) -> list[Outline]:
     glance = np.ascontiguousarray(rgb[step // 2 :: step, step // 2 :: step])
     sample = np.ascontiguousarray(glance[::2, ::2])
     grey = colours.is_grey(sample)
-    guesses = [] if _is_cropped_scan(sample) else guess_cards(glance, grey)
-    if outlines := _outlines(rgb, guesses, step, grey):
+    if not _is_cropped_scan(sample) and (outlines := _search(rgb, glance, step, grey)):
         return _in_reading_order(outlines)
     return [Outline.whole(width, height)] if _fills_frame(sample, grey) else []

@@ -10,11 +10,15 @@ from croplens.imagery.cards import colours
 from croplens.imagery.cards.outline import along_sides, inwards, side_lengths
 
 LEAST_SIDE = 12
+UNLIKE = 12
+"""The least difference in colour that counts, summed over the bands."""
 _LEAST_SHARE = 0.002  # of the picture
 _LEAST_FILL = 0.84  # of the four-sided figure around a patch; an ellipse fills 0.79
 _LONGEST = 24  # times the width; strips of paper are 26 × 500 mm
 _MOST_SKEW = 0.7  # the cosine of a corner
 _MOST_TAPER = 1.8
+# Closing and opening: light, for cards that lie close; heavy, for notches and what touches a card.
+_TIDYINGS = ((1, 3), (5, 11))
 
 
 class Guess(NamedTuple):
@@ -32,11 +36,22 @@ def _sloping(light: np.ndarray) -> np.ndarray:
     return (across + np.linspace(top[0], bottom[0], len(light))) / 2 + 1
 
 
+def from_backdrop(glance: np.ndarray) -> np.ndarray:
+    """How far each pixel's colour is from the usual one of the picture's border."""
+    border = np.vstack([glance[0], glance[-1], glance[:, 0], glance[:, -1]])
+    return np.abs(glance - np.median(border, axis=0).astype(np.float32)) @ np.ones(3, np.float32)
+
+
+def _scan_masks(glance: np.ndarray, grey: bool) -> Iterator[np.ndarray]:
+    yield from_backdrop(glance) > UNLIKE
+    if not grey:  # shadows can join neighbouring cards
+        yield (colours.yellowness(glance) > 0.16) | colours.is_blue(glance)
+
+
 def _masks(glance: np.ndarray, grey: bool) -> Iterator[np.ndarray]:
     """No one rule suits every light and background."""
-    border = np.vstack([glance[0], glance[-1], glance[:, 0], glance[:, -1]])
-    apart = np.abs(glance - np.median(border, axis=0).astype(np.float32)) @ np.ones(3, np.float32)
-    yield from (apart > level for level in (12, 36, 100))
+    apart = from_backdrop(glance)
+    yield from (apart > UNLIKE * times for times in (1, 3, 8))
     if grey:
         yield from (abs(glance[..., 0] / _sloping(glance[..., 0]) - 1) > n for n in (0.03, 0.1))
         yield from (glance[..., 0] > level for level in range(80, 230, 20))
@@ -53,18 +68,14 @@ def _masks(glance: np.ndarray, grey: bool) -> Iterator[np.ndarray]:
         yield from papers  # the blue may be the background's
 
 
-def _solids(mask: np.ndarray) -> Iterator[np.ndarray]:
-    """The mask filled in, for cards that lie close; then rid of notches and of what touches it."""
-    for closing, opening in ((1, 3), (5, 11)):
-        solid = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((closing, closing), np.uint8))
-        contours, links = cv2.findContours(solid, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        holes = [
-            contour
-            for contour, (*_, parent) in zip(contours, links[0] if contours else (), strict=True)
-            if parent >= 0 and cv2.contourArea(contour) < _LEAST_SHARE * mask.size
-        ]
-        cv2.fillPoly(solid, holes, 1)
-        yield cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((opening, opening), np.uint8))
+def _solid(mask: np.ndarray, closing: int, opening: int) -> np.ndarray:
+    solid = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((closing, closing), np.uint8))
+    gaps = cv2.connectedComponents(1 - solid, connectivity=4)[1].astype(np.intp)
+    filled = np.bincount(gaps.ravel()) < _LEAST_SHARE * mask.size
+    filled[np.r_[gaps[0], gaps[-1], gaps[:, 0], gaps[:, -1]]] = False  # open to the outside
+    filled[0] = True
+    solid = filled.view(np.uint8)[gaps]
+    return cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones((opening, opening), np.uint8))
 
 
 def _corners(contour: np.ndarray) -> np.ndarray | None:
@@ -97,12 +108,20 @@ def _guess(contour: np.ndarray, area: float) -> Guess | None:
     return Guess(corners, rim, area, fill)
 
 
-def guess_cards(glance: np.ndarray, grey: bool) -> list[Guess]:
-    """The largest and squarest first, so that a whole card comes before its sunlit half."""
+def guess_cards(glance: np.ndarray, grey: bool, thorough: bool) -> list[Guess]:
+    """The largest and squarest first, so that a whole card comes before its sunlit half.
+
+    Unless `thorough`, this looks only for cards on a scanner's plain backdrop.
+    """
     height, width = glance.shape[:2]
     least, guesses = max(LEAST_SIDE**2, _LEAST_SHARE * width * height), {}
-    masks = (mask.view(np.uint8) for mask in _masks(glance, grey) if mask.sum() > least / 3)
-    for solid in (solid for mask in masks for solid in _solids(mask)):
+    masks = (_masks if thorough else _scan_masks)(glance, grey)
+    for solid in (
+        _solid(mask.view(np.uint8), *sizes)
+        for mask in masks
+        if mask.sum() > least / 3
+        for sizes in _TIDYINGS[: 1 + thorough]
+    ):
         for contour in cv2.findContours(solid, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
             area = -cv2.contourArea(contour, oriented=True)  # below zero for a hole
             key = (cv2.boundingRect(contour), area // 50)

@@ -16,7 +16,7 @@ _STIFFNESS = np.diag([1e-3, 1e-4, 1e-6, 1e-6])
 
 def rolled(corners: np.ndarray) -> np.ndarray:
     """The far end of the side that starts at each corner."""
-    return np.roll(corners, -1, axis=0)
+    return corners[[1, 2, 3, 0]]
 
 
 def side_lengths(corners: np.ndarray) -> np.ndarray:
@@ -36,8 +36,9 @@ def along_sides(corners: np.ndarray, shares: np.ndarray = _STATIONS) -> np.ndarr
 def pixels_at(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The pixels that hold these points, or the nearest ones."""
     height, width = picture.shape[:2]
-    x, y = np.moveaxis(points.clip(0, (width - 1, height - 1)).astype(int), -1, 0)
-    return picture[y, x]
+    whole = points.astype(np.intp)
+    x, y = whole[..., 0].clip(0, width - 1), whole[..., 1].clip(0, height - 1)
+    return picture.reshape(height * width, *picture.shape[2:]).take(y * width + x, axis=0)
 
 
 def on_frame(corners: np.ndarray, width: int, height: int, within: float) -> np.ndarray:

@@ -47,11 +47,11 @@ def find_stains(card: Flat, px_per_mm: float) -> Stains:
     mask = cv2.threshold(wet.evened, wet.edge, 1, cv2.THRESH_BINARY_INV)[1] & measured
     patches = find_patches(mask)
     marks = find_marks(card.rgb, patches, px_per_mm)
+    patch_areas, discs = patches.areas, patches.discs
     if marks is not None:
         measured = measured & (1 - cv2.dilate(marks, np.ones((3, 3), np.uint8)))
-        mask &= measured
-        patches = find_patches(mask)
-    patch_areas, discs = patches.areas, patches.discs
+        patch_areas -= np.bincount(patches.labels[mask > measured], minlength=len(patch_areas))
+        discs, mask = discs.of(pixels_at(measured, discs.centres) > 0), mask & measured
     darkness = _darkness(wet, discs.centres)
     specks = patch_areas[discs.patches] < 4
     patch_areas[discs.patches[specks]] = darkness[specks]
