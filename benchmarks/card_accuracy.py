@@ -15,8 +15,7 @@ import croplens
 sys.path.append(str(HERE.parent / "tests"))
 import rendered
 
-# No seed here was used while the method was developed.
-SEED = 1000
+SEED = 1000  # the method's constants were set on cards with other seeds
 PLACINGS = {"apart": 0, "touching": 0.2, "at random": 1}
 SPRAYS = {"very fine": (100, 0.3), "fine": (170, 0.35), "coarse": (300, 0.25)}
 PHOTOS = 40

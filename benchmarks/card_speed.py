@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from harness import HERE, median_run, print_table
 from PIL import Image
 
@@ -16,6 +17,7 @@ sys.path.append(str(HERE.parent / "tests"))
 import rendered
 
 A4_PX = (4961, 7016)
+ASKEW = [(105, 75), (1900, 105), (1890, 719), (95, 689)]
 
 
 def timed(path: Path, cards: int, runs: int, **options: object) -> float:
@@ -50,6 +52,8 @@ def main() -> None:
     pictures = [
         (f"Synthetic 76 × 26 mm card, {n} % covered", rgb, 1, 50) for n, rgb in cards.items()
     ]
+    askew = rendered.laid(cards[10], np.full((800, 2000, 3), 250, np.uint8), ASKEW)
+    pictures.append(("The 10 % card, askew on a white backdrop", askew, 1, 50))
     with tempfile.TemporaryDirectory() as scratch:
         for title, rgb, count, goal in [
             *pictures,

@@ -82,6 +82,13 @@ def test_a_grey_sheet(plain, backdrop):
     assert list(table["flags"].fillna("")) == ["", "blank"]
 
 
+def test_cards_a_millimetre_apart_are_two(plain):
+    table = croplens.measure_cards(
+        rendered.sheet([plain.rgb] * 2, gap_px=24, tilt=0), dpi=600
+    ).table
+    assert list(table.area_cm2) == pytest.approx([10.2] * 2, rel=0.02)
+
+
 def test_a_card_in_the_scanners_corner(plain):
     scan = np.pad(plain.rgb, ((0, 500), (0, 300), (0, 0)), constant_values=252)
     assert_true_to(measure(scan), plain, 0.03)
@@ -163,6 +170,9 @@ def test_a_drip_is_covered_but_is_no_droplet(plain):
 
 def test_crowded_and_coarse_cards_are_flagged():
     assert "over 20 % coverage" in measure(card(30, overlap=1).rgb)["flags"]
+    fine = card(50, 100, overlap=1, size_mm=(26, 20))
+    for picture in (fine.rgb, rendered.sheet([fine.rgb])):
+        assert measure(picture).coverage_percent == pytest.approx(fine.coverage_percent, abs=3)
     assert "too coarse" in measure(card(dpi=200).rgb, dpi=200)["flags"]
 
 

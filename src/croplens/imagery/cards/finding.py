@@ -10,6 +10,8 @@ from croplens.imagery.cards.outline import Outline, fitted, inwards, pixels_at
 
 _SMALLEST_OF_LARGEST = 1 / 20
 _DIM = 150
+_PLAINLY_YELLOW = 0.3
+_SPECKLED = 0.08  # with this much of both yellow and blue, fine stains may leave no pure paper
 
 
 def _paper_of(rgb: np.ndarray) -> tuple[np.ndarray, complex] | None:
@@ -31,6 +33,10 @@ def _is_card(within: np.ndarray, around: np.ndarray, grey: bool) -> bool:
         return bool((contrast > 20 and is_whole) or (abs(contrast) > 3 and plain))
     if not (is_whole or (plain and not colours.is_blue(outside))):
         return False
+    blue, yellow = colours.is_blue(within).mean(), colours.is_paper(within).mean()
+    off_paper = bool(colours.tints(outside).imag < colours.DRY)
+    if plain and off_paper and min(blue, yellow) > _SPECKLED and blue + yellow > 0.5:
+        return True
     wet, found = colours.is_wet(within), _paper_of(within)
     if found and found[0].mean() > 0.1:
         paper, tint = found
@@ -38,8 +44,8 @@ def _is_card(within: np.ndarray, around: np.ndarray, grey: bool) -> bool:
         apart = abs(colours.tints(around) - tint) > colours.SAME_TINT / 2
         return bool((paper | wet).mean() > 0.55 and apart.mean(axis=1).min() > 0.4)
     # A soaked card is blue anywhere but on paper, and green only on a plain backdrop.
-    if colours.is_blue(within).mean() > 0.6:
-        return bool(colours.tints(outside).imag < colours.DRY)
+    if blue > 0.6:
+        return off_paper
     return bool(wet.mean() > 0.8 and plain and np.ptp(outside) < 25)
 
 
@@ -74,7 +80,7 @@ def _fills_frame(glance: np.ndarray, grey: bool) -> bool:
     if found is None or _everywhere(found[0] | wet) < 0.6:
         return False
     paper, tint = found
-    if tint.imag < colours.DRY:  # as a young leaf is too
+    if tint.imag < colours.DRY or tint.real < _PLAINLY_YELLOW:  # as a young leaf is too
         bright = np.median(light[paper]) > 0.8 * _DIM
         return bool(bright and _everywhere(paper) > 0.25 and _grain(light, paper) < 0.02)
     if _everywhere(paper) > 0.25:
@@ -82,10 +88,21 @@ def _fills_frame(glance: np.ndarray, grey: bool) -> bool:
     return _everywhere(paper) > 0 and _grain(light, wet) < 0.025
 
 
+def _is_crowded(glance: np.ndarray, grey: bool) -> bool:
+    """Whether the picture is alike all over, with so many fine stains that no paper is smooth."""
+    light = colours.lightness(glance)
+    blocks = cv2.resize(light, (4, 4), interpolation=cv2.INTER_AREA)
+    dark, bright = np.percentile(light, (10, 97))
+    if np.ptp(blocks) > 0.3 * blocks.mean() or bright < max(1.2 * _DIM, 1.7 * dark):
+        return False
+    stain, paper = (np.median(glance[part], axis=0) for part in (light <= dark, light >= bright))
+    return bool(grey or (colours.tints(paper).imag > colours.DRY and colours.is_wet(stain)))
+
+
 def _is_cropped_scan(glance: np.ndarray) -> bool:
     """Yellow paper and stains out to every edge, with nothing yellower lying on them."""
     found = _paper_of(glance)
-    if found is None or found[1].real < 0.3 or not colours.DRY < found[1].imag < 1.22:
+    if found is None or found[1].real < _PLAINLY_YELLOW or not colours.DRY < found[1].imag < 1.22:
         return False
     paper, tint = found
     yellower = colours.yellowness(glance) > tint.real + colours.SAME_TINT
@@ -154,4 +171,5 @@ def find_cards(rgb: np.ndarray) -> list[Outline]:
     grey = colours.is_grey(sample)
     if not _is_cropped_scan(sample) and (outlines := _search(rgb, glance, step, grey)):
         return _in_reading_order(outlines)
-    return [Outline.whole(width, height)] if _fills_frame(sample, grey) else []
+    all_card = _fills_frame(sample, grey) or _is_crowded(sample, grey)
+    return [Outline.whole(width, height)] if all_card else []
