@@ -24,7 +24,7 @@ SOAKED = "soaked"
 _UNDERSTATED_PERCENT = 40  # from here stains run together, and the deposit is only a lower bound
 _BLOTTED_SHARE = 0.05
 _LEAST_DPI = 290
-_LEAST_STAIN_PX = 6.5  # the width of the stains that hold half the volume
+_LEAST_STAIN_PX = 7  # the width of the stains that hold half the volume
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 COLUMNS = {
