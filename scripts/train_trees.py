@@ -20,6 +20,7 @@ from croplens.training.plan import Plan
 
 GROUNDWORK_STEPS = 8000
 STEPS = 7000
+FINISHING_STEPS = 11_000
 
 
 def _trained(plan: Plan[Example], checkpoint: Path) -> Model:
@@ -43,8 +44,15 @@ def groundwork(data: TreeData, work: Path, seed: int) -> Model:
 
 
 def train(data: TreeData, output: Path, seed: int) -> Model:
+    """A model that leaves nothing out gets a further round, which the others are spared."""
     plan = data.plan(groundwork(data, output.parent, seed), STEPS, seed + 1)
-    return _trained(plan, output.with_suffix(".checkpoint"))
+    checkpoint = output.with_suffix(".checkpoint")
+    if not set(ORCHARDS) <= set(data.training):
+        return _trained(plan, checkpoint)
+    unfinished = output.with_stem("unfinished")
+    if not unfinished.exists():
+        _trained(plan, checkpoint).save(unfinished)
+    return _trained(data.plan(load_model(unfinished), FINISHING_STEPS, seed + 2), checkpoint)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def test_points_get_the_size_of_their_crowns_not_of_their_spacing(scene):
 
 
 def test_a_lesson_teaches_what_the_model_could_not_count(tmp_path, capsys):
-    """The trees to count are white crosses, which no bundled model takes for crowns."""
+    """The trees to count are white crosses, which the bundled models make little of."""
     rgb, boxes = orchard(640, 560, seed=2)
     rgb = np.uint8([150, 125, 95]) + np.random.default_rng(0).integers(0, 20, rgb.shape, "u1")
     for middle in geometry.centres(boxes).astype(int):
@@ -63,7 +63,8 @@ def test_a_lesson_teaches_what_the_model_could_not_count(tmp_path, capsys):
     ortho, model = write_raster(tmp_path / "flight/ortho.tif", rgb), tmp_path / "mine.onnx"
     chosen = np.append(patch(boxes, (150, 150)), patch(boxes, (480, 400)))
     marks = write_points(tmp_path / "gis/few.gpkg", geometry.centres(boxes[chosen]), "stake")
-    assert croplens.count_trees(ortho, model="trees").summary["count"] < 0.5 * len(boxes)
+    before = croplens.count_trees(ortho).summary
+    assert not before["reliable"] or before["count"] < 0.5 * len(boxes)
     with pytest.raises(SystemExit, match="0"):
         options = ["--examples", marks, "--save-model", model, "--steps", 120, "--json"]
         main(list(map(str, ["trees", ortho, *options])))

@@ -106,7 +106,8 @@ def test_a_saved_model_holds_at_another_size_and_in_other_weather(tmp_path, caps
     table = croplens.check_spray(frames, model=model).table
     assert (table.label[:18] == labels(later.sprayed)).mean() > 0.8
     assert [flag.split()[0] for flag in table["flags"][18:]] == ["unlike", "too"]
-    assert run("leaves", later.paths[0], "--model", model) == 2
+    assert run("predict", model, later.paths[0]) == 2
+    assert "croplens spray --model" in capsys.readouterr().err
 
 
 def test_relative_values_are_judged_by_contrast(flight, checked, tmp_path):

@@ -61,9 +61,9 @@ def test_no_time_is_spent_on_nodata(scene, monkeypatch):
     rgb = np.zeros((5000, 5000, 3), np.uint8)
     rgb[:620, :700] = scene.rgb
     looked, detect = [], detector.detect
-    monkeypatch.setattr(detector, "detect", lambda *args: looked.append(1) or detect(*args))
+    monkeypatch.setattr(detector, "detect", lambda *a: looked.append(len(a[1])) or detect(*a))
     summary = croplens.count_trees(rgb, scale=1, gsd=10).summary
-    assert len(looked) == 1
+    assert sum(side > 512 for side in looked) == 1  # the smaller ones are the check
     assert summary["area_ha"] == pytest.approx(0.434)
 
 

@@ -64,7 +64,7 @@ def test_the_slow_model_finds_the_scale_where_the_fast_one_sees_nothing(plot):
 def test_a_model_with_no_checker_says_first_that_it_is_lost_and_offers_the_lesson(plot):
     summary = croplens.count_trees(plot.rgb, model=replace(impaired(), checker=None)).summary
     assert not summary["reliable"]
-    assert summary["notes"][0].startswith("Do not rely on the count of array.")
+    assert summary["notes"][0].startswith("Do not rely on the count of array")
     assert "--examples" in summary["notes"][0]
 
 

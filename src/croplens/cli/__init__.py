@@ -21,7 +21,7 @@ from croplens.cli import (
 from croplens.core.errors import CropLensError
 
 app = typer.Typer(
-    help="Count orchard trees in drone imagery and diagnose leaf photos, offline.",
+    help="Count trees, diagnose leaves, map crops, measure heads and check sprays, offline.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -10,7 +10,7 @@ Data = Annotated[
     list[Path], Argument(metavar="DATA...", help="Labelled data: folders or label files.")
 ]
 Model = Annotated[
-    str, Argument(metavar="MODEL", help="A model file, or a bundled one: trees, leaves or lesions.")
+    str, Argument(metavar="MODEL", help="A model file, or a bundled one, such as trees or leaves.")
 ]
 Outputs = Annotated[
     list[Path] | None,

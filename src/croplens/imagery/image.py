@@ -135,7 +135,7 @@ class Image:
         return resize(self._level(level, reduction), width, height)
 
     def _level(self, window: Window, reduction: int) -> np.ndarray:
-        with _naming(self.name):
+        with naming_errors(self.name):
             return self.pyramid.read(window, reduction)
 
 
@@ -151,7 +151,7 @@ def _reduction(shrink: float) -> int:
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def naming_errors(name: str) -> Iterator[None]:
     try:
         yield
     except ImageError as error:
@@ -192,5 +192,5 @@ def open_image(
     """Open a file or an array. A file's pixels are decoded only when they are read."""
     overrides = overrides or Overrides()
     name = name or ("array" if isinstance(item, np.ndarray) else str(item))
-    with _naming(name):
+    with naming_errors(name):
         return Image(name, _source(item, overrides.bands), overrides)

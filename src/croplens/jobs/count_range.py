@@ -1,7 +1,7 @@
 """How far a tree count may be off.
 
-The margin grows with the share of detections that are close calls, and with the disagreement of
-the second opinion. Its weights are fitted to orchards that models had never seen.
+The weights are fitted to the errors of models on the training splits of orchards that they had
+never seen, and on worse copies of those.
 """
 
 import math
@@ -11,10 +11,12 @@ import numpy as np
 
 CLOSE_CALL = 0.1
 """A score this near the threshold, on either side, could have gone the other way."""
-UNRELIABLE_SHARE = 0.15
-_LEAST_SHARE = 0.02
-_PER_CLOSE_CALL = 0.3
-_PER_DISAGREEMENT = 0.3
+UNRELIABLE_SHARE = 0.17
+# A model agrees with itself more readily than with another.
+_LEAST_SHARE = {"checked": 0.01, "unchecked": 0.05}
+# Beyond a little, disagreement is mostly the fast model's fault, and then the slow one counts.
+_SHARE_BY_DISAGREEMENT = ((0, 0.05, 1), (0, 0.08, 0.5))
+_CLOSE_CALLS_WRONG = np.array([[0.1, 0.3], [0.3, 0.1]])
 
 
 class CountRange(NamedTuple):
@@ -28,8 +30,10 @@ def close_calls(scores: np.ndarray, threshold: float) -> np.ndarray:
     return np.histogram(scores, threshold + np.array([-CLOSE_CALL, 0, CLOSE_CALL]))[0]
 
 
-def count_range(count: int, near_misses: int, near_passes: int, disagreement: float) -> CountRange:
-    shared = count * (_LEAST_SHARE + _PER_DISAGREEMENT * disagreement)
-    below, above = (shared + _PER_CLOSE_CALL * near for near in (near_passes, near_misses))
+def count_range(count: int, close: np.ndarray, disagreement: float, checked: bool) -> CountRange:
+    """`close` is from `close_calls`; `checked` says that the second opinion was another model's."""
+    share = _LEAST_SHARE["checked" if checked else "unchecked"]
+    share += float(np.interp(disagreement, *_SHARE_BY_DISAGREEMENT))
+    below, above = (count * share + _CLOSE_CALLS_WRONG @ close).tolist()
     reliable = max(below, above) <= max(UNRELIABLE_SHARE * count, 1)
     return CountRange(max(0, math.floor(count - below)), math.ceil(count + above), reliable)

@@ -23,6 +23,8 @@ class Tally:
 
     image: Image
     approach: Approach
+    checked: bool
+    """Whether the second opinion came from another model."""
     counts: Counter[int] = field(default_factory=Counter)
     close_calls: np.ndarray = field(default_factory=lambda: np.zeros(2, int))
     ground_px: float = 0.0
@@ -48,8 +50,8 @@ class Tally:
 
     @property
     def range(self) -> CountRange:
-        misses, passes = self.close_calls.tolist()
-        return count_range(self.counts.total(), misses, passes, self.approach.disagreement)
+        disagreement = self.approach.disagreement
+        return count_range(self.counts.total(), self.close_calls, disagreement, self.checked)
 
 
 def totals(tallies: Sequence[Tally]) -> dict[str, Any]:

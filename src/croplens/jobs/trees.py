@@ -136,7 +136,7 @@ def _count(
 ) -> tuple[Rows, list[Tally]]:
     rows, tallies = Rows(_COLUMNS), []
     for image, approach in batch.images(partial(choose_approach, detector, scale=scale), _AHEAD):
-        tally, card = Tally(image, approach), approach.model.card
+        tally, card = Tally(image, approach, bool(detector.checker)), approach.model.card
         doing = "Counting" if approach.model is detector else "Counting, with the slow model,"
         lowest = max(card.threshold - CLOSE_CALL, card.threshold / 2)
         try:

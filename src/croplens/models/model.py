@@ -35,6 +35,8 @@ class Model:
     @cached_property
     def head(self) -> Head:
         """A classifier's last layer, which the file keeps beside its card."""
+        if self.card.architecture.startswith("thermal"):
+            raise ModelError("this model reads temperatures; run it with `croplens spray --model`")
         return Head.decode(self.engine.metadata(HEAD_KEY) or "")
 
     def with_threshold(self, threshold: float | None) -> "Model":

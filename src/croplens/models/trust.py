@@ -90,7 +90,8 @@ def _second_opinion(model: Model, second: Model, image: Image, scale: float) -> 
     least = image.width * image.height * scale**2 / _PIXELS_A_WINDOW
     for done in range(0, len(samples), _WINDOWS_A_ROUND):
         settled = total.seen >= 2 * _ENOUGH_OBJECTS and done >= least
-        if settled and total.disagreement < 0.6 * TRUSTED_DISAGREEMENT:
+        empty = not total.seen and done > least
+        if empty or (settled and total.disagreement < 0.6 * TRUSTED_DISAGREEMENT):
             break
         chosen = samples[done : done + _WINDOWS_A_ROUND]
         for each in ordered_map(lambda s: _compare(second, image, scale, zoom, *s), chosen):

@@ -1,5 +1,6 @@
 """The images with their results drawn on them."""
 
+import io
 import math
 from pathlib import Path
 
@@ -62,5 +63,12 @@ def write_png(findings: Findings, draft: Path) -> None:
     save_png(draw(findings), draft)
 
 
+def save_jpeg(picture: Pillow.Image, draft: Path, quality: int, comment: str = "") -> None:
+    """By way of memory: writing to a file, Pillow does not notice a disk that fills up."""
+    encoded = io.BytesIO()
+    picture.save(encoded, "JPEG", comment=comment, quality=quality, subsampling=0)
+    draft.write_bytes(encoded.getbuffer())
+
+
 def write_jpeg(findings: Findings, draft: Path) -> None:
-    draw(findings).save(draft, "JPEG", comment=OVERLAY_MARK, quality=90, subsampling=0)
+    save_jpeg(draw(findings), draft, 90, OVERLAY_MARK)

@@ -4,11 +4,12 @@ from typing import Any
 
 _NAMES = {
     "ap": "AP", "f1": "F1", "iou": "IoU", "ssim": "SSIM", "gsd_cm": "Resolution (cm/px)",
-    "held_out_f1": "Held-out F1",
+    "held_out_f1": "Held-out F1", "dpi": "DPI",
 }  # fmt: skip
 _UNITS = {
-    "_percent": " (%)", "_per_ha": " per hectare", "_ha": " (ha)", "_m": " (m)", "_cm": " (cm)",
-    "_px": " (px)", "_cm2": " (cm²)",
+    "_cv_percent": " CV (%)", "_percent": " (%)", "_per_ha": " per hectare", "_ha": " (ha)",
+    "_m": " (m)", "_cm": " (cm)", "_um": " (µm)", "_px": " (px)", "_c": " (°C)",
+    "_ul_cm2": " (µL/cm²)", "_per_cm2": " per cm²", "_cm2": " (cm²)",
 }  # fmt: skip
 
 

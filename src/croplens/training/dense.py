@@ -49,6 +49,7 @@ def trained(
         weights.load_backbone(network, BACKBONE, start if isinstance(start, Path) else None)
     if start != "scratch":
         network.freeze_stem()
+    before = {name: value.clone() for name, value in network.state_dict().items()}
     content = (e.boxes.tobytes() + e.labels.tobytes() + e.area.wkb for e in plan.training)
     steps = fit(
         network,
@@ -59,6 +60,9 @@ def trained(
         reserve_seconds=_closing_seconds(plan.validation),
         fingerprint=plan.fingerprint([make.__module__.encode(), *content]),
     )
+    for name, value in network.state_dict().items():
+        if value.is_floating_point():
+            value.lerp_(before[name], plan.keep)
     return network, steps
 
 

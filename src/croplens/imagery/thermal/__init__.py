@@ -12,7 +12,7 @@ from rasterio.errors import RasterioError
 
 from croplens.core.errors import ImageError, OutputError
 from croplens.core.files import PathLike, replacing
-from croplens.imagery.image import PHOTO_SUFFIXES, Image, Overrides, _naming
+from croplens.imagery.image import PHOTO_SUFFIXES, Image, Overrides, naming_errors
 from croplens.imagery.source import Window
 from croplens.imagery.thermal import grid
 from croplens.imagery.thermal.radiometry import Conditions
@@ -37,7 +37,7 @@ class Thermal(Image):
 
     def values(self, window: Window | None = None, step: int = 1) -> np.ndarray:
         """°C, or counts unless `is_celsius`, of a window within the image. Nodata is NaN."""
-        with _naming(self.name):
+        with naming_errors(self.name):
             return self._source.values(window or Window(0, 0, self.width, self.height), step)
 
     @property
@@ -117,7 +117,7 @@ def _source(item: Path | np.ndarray, overrides: Conditions) -> ThermalSource:
 
 def open_thermal(item: Path | np.ndarray, overrides: Conditions, name: str = "") -> Thermal:
     name = name or ("array" if isinstance(item, np.ndarray) else str(item))
-    with _naming(name):
+    with naming_errors(name):
         source = _source(item, overrides)
         if source.conditions is None and overrides.given:
             raise ImageError(
