@@ -12,6 +12,7 @@ import typer
 import croplens
 from croplens.cli.console import progress_bar, warn
 from croplens.core.errors import CropLensError
+from croplens.core.files import PathLike
 from croplens.core.progress import Progress
 from croplens.outputs.wording import figure, heading
 
@@ -78,7 +79,7 @@ def run_job(
     job: Callable[[Progress], "croplens.Result"],
     as_json: bool,
     outputs: Sequence[Path] | None = None,
-    sources: Iterable[Path] = (),
+    sources: Iterable[PathLike] = (),
     has_places: bool = True,
     pixels: Literal["map", "joined"] | None = None,
     extras: Sequence[tuple[Path, Callable[[Any], "croplens.Result"]]] = (),

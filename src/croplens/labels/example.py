@@ -22,7 +22,7 @@ IGNORE = "ignore"
 CHECKED = "checked"
 """Where shapes have this label, only the ground under them is learnt from and scored."""
 
-_CROWN_SHARE_OF_SPACING = 0.7
+CROWN_SHARE_OF_SPACING = 0.7
 _LONE_POINT_PX = 32.0
 
 
@@ -102,7 +102,7 @@ class Example:
 def _size_from_spacing(points: np.ndarray) -> float:
     tree = shapely.STRtree(points)
     _, gaps = tree.query_nearest(points, exclusive=True, return_distance=True, all_matches=False)
-    return float(np.median(gaps)) * _CROWN_SHARE_OF_SPACING if len(gaps) else _LONE_POINT_PX
+    return float(np.median(gaps)) * CROWN_SHARE_OF_SPACING if len(gaps) else _LONE_POINT_PX
 
 
 def box_shape(corners: Sequence[float], where: str) -> Geometry:

@@ -8,7 +8,7 @@ import shapely
 from croplens.core import boxes as geometry
 from croplens.core.detections import Detections
 from croplens.imagery.image import MAX_ENLARGEMENT
-from croplens.labels.example import Example
+from croplens.labels.example import CROWN_SHARE_OF_SPACING, Example
 from croplens.models.detector import scan
 from croplens.models.model import Model
 from croplens.models.pairing import partners
@@ -57,5 +57,7 @@ def with_sized_points(model: Model, example: Example) -> Example:
     if np.isnan(extents[:, 0]).mean() > 0.5:
         return example
     extents[np.isnan(extents)] = np.nanmedian(extents)
+    # In a closed canopy, a model that does not know the tree takes in its neighbours' leaves.
+    extents = extents.clip(max=guess / CROWN_SHARE_OF_SPACING)
     boxes = geometry.around(geometry.centres(example.boxes), extents)
     return replace(example, shapes=np.where(points, geometry.polygons(boxes), example.shapes))

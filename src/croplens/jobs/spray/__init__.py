@@ -29,6 +29,7 @@ from croplens.models.thermal import load_thermal_model
 from croplens.outputs.findings import Findings
 from croplens.outputs.result import Result
 from croplens.training.thermal import train_thermal
+from croplens.training.train import check_model_path
 
 
 class SprayResult(Result):
@@ -51,10 +52,7 @@ def _crowns(trees: PathLike | Result | pd.DataFrame | None) -> Crowns | None:
 def _check_options(validate_by: str | None, save_model: PathLike | None) -> None:
     if validate_by not in (None, "tree", "date"):
         raise OptionError(f"validate by tree or by date, not by {validate_by!r}")
-    if save_model:
-        if Path(save_model).suffix.lower() != ".onnx":
-            raise OutputError(f"cannot write {save_model}: a model's name must end in .onnx")
-        check_writable(Path(save_model))
+    check_model_path(save_model)
 
 
 def _fitting_model(model: PathLike | Model, passing: float | None) -> Model:
