@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from importlib.resources import files
 from pathlib import Path
+from threading import Lock
 
 from croplens.core.errors import ModelError, OptionError
 from croplens.core.files import PathLike, replacing
@@ -14,6 +15,7 @@ from croplens.models.head import HEAD_KEY, Head
 
 BUNDLED = {"trees": "detect", "trees-slow": "detect", "leaves": "classify", "lesions": "segment"}
 MAX_BYTES = 2**31  # what ONNX can hold in one file
+_loading = Lock()  # or threads that want a checker at once would each load their own
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def _at_threshold(load: Callable[[], Model], threshold: float) -> Model:
 @cache
 def _bundled(name: str) -> Model:
     model = Model.from_bytes((files("croplens.models") / "weights" / f"{name}.onnx").read_bytes())
-    return replace(model, checker=partial(_bundled, "trees-slow")) if name == "trees" else model
+    return replace(model, checker=partial(load_model, "trees-slow")) if name == "trees" else model
 
 
 def load_model(model: PathLike | Model = "trees", task: str | None = None) -> Model:
@@ -79,7 +81,8 @@ def _load(model: PathLike | Model) -> Model:
     if isinstance(model, Model):
         return model
     if model in BUNDLED:
-        return _bundled(str(model))
+        with _loading:
+            return _bundled(str(model))
     try:
         if Path(model).stat().st_size > MAX_BYTES:
             raise ModelError("is too large to be a model file")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from croplens.core.errors import ImageError, OptionError, OutputError
-from croplens.core.files import PathLike, check_writable
+from croplens.core.errors import ImageError, OptionError
+from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
 from croplens.imagery.batch import Failure
 from croplens.imagery.inputs import Inputs, Item
