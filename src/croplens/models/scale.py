@@ -25,7 +25,8 @@ _CONFIDENT = 0.35
 _SURE = 0.65
 _FAINT_EVIDENCE = 1e-5  # orchards give over ten times this
 _ENOUGH_OBJECTS = 30
-_SURE_AT_A_GLANCE = 4
+_FEWEST_SURE = 4
+_LEAST_SURE_SHARE = 0.1
 _USUAL_OBJECT_PX = 26.0  # in an image of unknown resolution
 GRIDS = (3, 6)  # windows across and down; the finer grid is for sparse images
 # These are relative to the model's own object size.
@@ -115,12 +116,23 @@ def search_size_px(model: Model, image: Image, glance: bool = False) -> float | 
     ladder = _ladder(image, _expected(model, image))
     if glance:
         best = _best_rung(model, image, ladder, 1)
-        return float(np.median(best.sizes)) if best.sure >= _SURE_AT_A_GLANCE else None
+        return float(np.median(best.sizes)) if best.sure >= _FEWEST_SURE else None
     for grid in GRIDS:
         best = _best_rung(model, image, ladder, grid)
         if best.evidence and len(best.sizes) >= _ENOUGH_OBJECTS:
             break
-    return float(np.median(best.sizes)) if best.evidence else None
+    if not best.evidence:
+        return None
+    size = float(np.median(best.sizes))
+    # Rough ground is full of specks that might be saplings. Only sure ones justify a closer look.
+    is_small = size * usual_scale(model, image) < _COMFORTABLE[0] * model.card.object_px
+    is_plain = best.sure >= max(_FEWEST_SURE, _LEAST_SURE_SHARE * len(best.sizes))
+    return size if is_plain or not is_small else None
+
+
+def usual_scale(model: Model, image: Image) -> float:
+    """The factor that gives the model's own ground resolution, if both are known."""
+    return _snapped(_expected(model, image) or model.card.object_px / _USUAL_OBJECT_PX, 2)
 
 
 def fitting_scale(model: Model, size_px: float | None, usual: float) -> float:
@@ -132,9 +144,5 @@ def fitting_scale(model: Model, size_px: float | None, usual: float) -> float:
 
 
 def choose_scale(model: Model, image: Image) -> float:
-    """The factor by which to resize `image`.
-
-    The usual one brings it to the model's own ground resolution, if both are known.
-    """
-    usual = _snapped(_expected(model, image) or model.card.object_px / _USUAL_OBJECT_PX, 2)
-    return fitting_scale(model, search_size_px(model, image), usual)
+    """The factor by which to resize `image`."""
+    return fitting_scale(model, search_size_px(model, image), usual_scale(model, image))

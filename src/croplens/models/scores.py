@@ -96,12 +96,15 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 def best_threshold(matches: Sequence[Matches]) -> float:
-    """The middle of the thresholds with nearly the best F1; the peak itself is mostly noise."""
+    """Of the thresholds with nearly the best F1, whose peak is mostly noise, the truest count's."""
     curve = Curve(matches)
     candidates = np.arange(0.1, 0.9, 0.005)
     hits, found = curve.at(candidates)
     f1 = 2 * hits / np.maximum(found + curve.truth, 1e-9)
-    return round(float(np.median(candidates[f1 >= f1.max() - 0.005])), 3)
+    candidates = candidates[f1 >= f1.max() - 0.005]
+    plain = Curve([replace(m, weight=1.0) for m in matches])  # weights would magnify a few errors
+    miscount = np.abs(plain.at(candidates)[1] - plain.truth)
+    return round(float(np.median(candidates[miscount == miscount.min()])), 3)
 
 
 def figures(matches: Sequence[Matches], threshold: float) -> dict[str, Any]:

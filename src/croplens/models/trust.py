@@ -17,7 +17,14 @@ from croplens.imagery.tiles import Tile, aligned
 from croplens.models.detector import detect_tile, inside
 from croplens.models.model import Model
 from croplens.models.pairing import partners
-from croplens.models.scale import GRIDS, choose_scale, fitting_scale, search_size_px, windows
+from croplens.models.scale import (
+    GRIDS,
+    choose_scale,
+    fitting_scale,
+    search_size_px,
+    usual_scale,
+    windows,
+)
 
 TRUSTED_DISAGREEMENT = 0.1
 _WINDOW_PX = 192
@@ -120,4 +127,6 @@ def choose_approach(model: Model, image: Image, scale: float | None = None) -> A
     # The checker sees next to nothing here, but the model may have been wrong about the scale.
     if not scale and (found := search_size_px(second, image, glance=True)):
         return Approach(second, fitting_scale(second, found, matching), 1.0)
-    return kept if comparison.seen < _TOO_FEW_OBJECTS else Approach(second, matching, 1.0)
+    if comparison.seen < _TOO_FEW_OBJECTS:
+        return kept
+    return Approach(second, matching if scale else usual_scale(second, image), 1.0)
