@@ -8,9 +8,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -98,8 +96,7 @@ def main() -> None:
         train, test = (options.data / "trees" / kind / split for split in ("train", "test"))
         fast, slow = left_out(options.data, options.work, kind)
         alone = croplens.load_model(fast)
-        checker: Callable[[], Model] = cache(partial(croplens.load_model, slow))
-        checked = replace(alone, checker=checker)
+        checked = alone.checked_by(partial(croplens.load_model, slow))
         with tempfile.TemporaryDirectory() as scratch:
             taught = [lesson(fast, train, Path(scratch), points) for points in (False, True)]
         models = [alone, checked, *(model for model, _ in taught)]

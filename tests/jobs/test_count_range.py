@@ -22,4 +22,4 @@ def test_either_kind_of_doubt_alone_makes_a_count_unreliable():
 
 
 def test_close_calls_are_counted_on_either_side_of_the_threshold():
-    assert close_calls(np.array([0.2, 0.45, 0.5, 0.55, 0.9]), 0.5).tolist() == [1, 2]
+    assert close_calls(np.array([0.2, 0.47, 0.5, 0.53, 0.9]), 0.5).tolist() == [1, 2]

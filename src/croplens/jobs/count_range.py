@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-CLOSE_CALL = 0.1
+CLOSE_CALL = 0.05
 """A score this near the threshold, on either side, could have gone the other way."""
 UNRELIABLE_SHARE = 0.17
 # A model agrees with itself more readily than with another.
-_LEAST_SHARE = {"checked": 0.01, "unchecked": 0.05}
+_LEAST_SHARE = {"checked": 0.005, "unchecked": 0.05}
 # Beyond a little, disagreement is mostly the fast model's fault, and then the slow one counts.
-_SHARE_BY_DISAGREEMENT = ((0, 0.05, 1), (0, 0.08, 0.5))
-_CLOSE_CALLS_WRONG = np.array([[0.1, 0.3], [0.3, 0.1]])
+_SHARE_BY_DISAGREEMENT = ((0, 0.06, 1), (0, 0.09, 0.5))
+_CLOSE_CALLS_WRONG = np.array([[0.4, 0.7], [0.7, 0.4]])
 
 
 class CountRange(NamedTuple):

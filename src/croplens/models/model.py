@@ -15,6 +15,7 @@ from croplens.models.head import HEAD_KEY, Head
 
 BUNDLED = {"trees": "detect", "trees-slow": "detect", "leaves": "classify", "lesions": "segment"}
 MAX_BYTES = 2**31  # what ONNX can hold in one file
+_STRANGE_DROP = 0.04  # a checker counts strange images, where scores run lower than in validation
 _loading = Lock()  # or threads that want a checker at once would each load their own
 
 
@@ -50,6 +51,15 @@ class Model:
         checker = self.checker and partial(_at_threshold, self.checker, threshold)
         return replace(self, card=replace(self.card, threshold=threshold), checker=checker)
 
+    def checked_by(self, load: Callable[[], "Model"]) -> "Model":
+        """The same detector with a checker, which is loaded when it is first needed."""
+
+        def checker() -> Model:
+            loaded = load()
+            return loaded.with_threshold(round(loaded.card.threshold - _STRANGE_DROP, 3))
+
+        return replace(self, checker=cache(checker))
+
     def save(self, path: PathLike) -> None:
         with replacing(Path(path)) as draft:
             draft.write_bytes(self.onnx)
@@ -62,7 +72,7 @@ def _at_threshold(load: Callable[[], Model], threshold: float) -> Model:
 @cache
 def _bundled(name: str) -> Model:
     model = Model.from_bytes((files("croplens.models") / "weights" / f"{name}.onnx").read_bytes())
-    return replace(model, checker=partial(load_model, "trees-slow")) if name == "trees" else model
+    return model.checked_by(partial(load_model, "trees-slow")) if name == "trees" else model
 
 
 def load_model(model: PathLike | Model = "trees", task: str | None = None) -> Model:
