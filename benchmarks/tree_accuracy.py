@@ -34,7 +34,7 @@ SAMPLES = "formats/geotiff_samples"
 # Real pictures with next to no trees, none of them trained on.
 TREE_FREE = {
     "Dry pasture with one tree, 10 cm": f"{SAMPLES}/coco/5dded5bc0140b80006d2e565_23.tif",
-    "Roofs, roads, and a river with trees on its banks": f"{SAMPLES}/coco/5b90f92da0d7280005fab355_4310.tif",
+    "Roofs, roads and a wooded river": f"{SAMPLES}/coco/5b90f92da0d7280005fab355_4310.tif",
     "Farm fields, no scale": "crops/agrovision_drone/mosaic/field.png",
     "Row-crop trial plots, 1 cm": f"{SAMPLES}/orthosmall.tif",
     "Broccoli, no scale": "heads/broccoli_uav/test/images",
