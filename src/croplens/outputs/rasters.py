@@ -23,6 +23,7 @@ from croplens.imagery.image import Image
 from croplens.imagery.inputs import OVERLAY_MARK
 from croplens.labels.class_raster import CLASS_TAG
 from croplens.outputs.findings import ClassRaster, Findings, boxes_of
+from croplens.outputs.overlay import save_jpeg
 from croplens.outputs.rows import Rows
 
 STRIP_PX = 512
@@ -124,4 +125,4 @@ def write_joined(findings: Findings, draft: Path) -> None:
     elif max(size) > _MAX_JPEG_PX:
         raise OutputError(f"cannot write {draft.name}: it is too long for JPEG; write .tif")
     else:
-        Pillow.fromarray(rgb).save(draft, "JPEG", quality=95, subsampling=0)
+        save_jpeg(Pillow.fromarray(rgb), draft, 95)
