@@ -92,6 +92,13 @@ class Image:
             self.pixel_m = (diagonal_m / math.hypot(self.width, self.height),) * 2
         return bool(diagonal_m)
 
+    def hectares(self, area_px: float) -> float | None:
+        return area_px * math.prod(self.pixel_m) / 10_000 if self.pixel_m else None
+
+    def lonlat(self, points: np.ndarray) -> np.ndarray:
+        """Where these pixels lie on Earth; NaN if that is not known."""
+        return self.place.to_lonlat(points) if self.place else np.full_like(points, np.nan)
+
     def scaling(self, scale: float) -> Affine:
         """From this image to a copy `scale` times as large, with pixels square on the ground."""
         stretch = math.sqrt(self.pixel_m[0] / self.pixel_m[1]) if self.pixel_m else 1

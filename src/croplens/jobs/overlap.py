@@ -1,11 +1,12 @@
 """Whether several images show the same ground, so that adding their counts would be wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import shapely
 from shapely import Geometry
 
+from croplens.imagery.image import Image
 from croplens.imagery.source import Shot
 
 _USUAL_FOOTPRINT_M = 250.0  # a wide lens at the usual legal ceiling of 120 m
@@ -23,6 +24,16 @@ def photos_overlap(shots: Sequence[Shot]) -> bool:
     x, y = lon * np.cos(np.radians(lat.mean())) * _METRES_PER_DEGREE, lat * _METRES_PER_DEGREE
     radii = [(shot.footprint_m or _USUAL_FOOTPRINT_M) / 2 for shot in shots]
     return plantings_overlap(shapely.buffer(shapely.points(x, y), radii))
+
+
+def rasters_overlap(outlines: Iterable[tuple[Image, Geometry]]) -> bool:
+    """Whether these shapes, each in its image's pixels, share ground on Earth."""
+    placed = [
+        shapely.transform(outline, image.place.to_lonlat)
+        for image, outline in outlines
+        if image.place and image.place.on_earth
+    ]
+    return plantings_overlap(placed)
 
 
 def plantings_overlap(outlines: Sequence[Geometry]) -> bool:

@@ -1,6 +1,5 @@
 """The running totals of a tree count."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -45,8 +44,7 @@ class Tally:
 
     @property
     def area_ha(self) -> float | None:
-        pixel_m = self.image.pixel_m
-        return self.ground_px * math.prod(pixel_m) / 10_000 if pixel_m else None
+        return self.image.hectares(self.ground_px)
 
     @property
     def range(self) -> CountRange:

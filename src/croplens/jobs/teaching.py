@@ -11,7 +11,7 @@ from croplens.core.errors import OptionError
 from croplens.core.files import files_under
 from croplens.imagery.batch import Batch
 from croplens.imagery.image import IMAGE_SUFFIXES, Image
-from croplens.jobs.overlap import photos_overlap, plantings_overlap
+from croplens.jobs.overlap import photos_overlap, rasters_overlap
 from croplens.labels.dataset import SUFFIXES
 from croplens.labels.splits import Data, paths_of
 from croplens.outputs.findings import BOX
@@ -42,8 +42,7 @@ def files_of(batch: Batch) -> list[Path]:
 
 def where(image: Image, shapes: np.ndarray) -> dict[str, np.ndarray]:
     """The columns that place shapes: the box in pixels, and the middle on Earth."""
-    middles = shapely.get_coordinates(shapely.centroid(shapes))
-    lonlat = image.place.to_lonlat(middles) if image.place else np.full_like(middles, np.nan)
+    lonlat = image.lonlat(shapely.get_coordinates(shapely.centroid(shapes)))
     boxes = shapely.bounds(shapes).reshape(-1, 4).round(1)
     return dict(zip((*BOX, "lon", "lat"), (*boxes.T, *lonlat.round(8).T), strict=True))
 
@@ -51,12 +50,7 @@ def where(image: Image, shapes: np.ndarray) -> dict[str, np.ndarray]:
 def share_ground(hulls: Sequence[tuple[Image, Any]]) -> bool:
     """Whether drone photos overlap, or these shapes in the pixels of rasters do."""
     shots = [i.shot for i, _ in hulls if i.shot and i.shot.footprint_m and not i.place]
-    placed = [
-        shapely.transform(hull, image.place.to_lonlat)
-        for image, hull in hulls
-        if image.place and image.place.on_earth
-    ]
-    return photos_overlap(shots) or plantings_overlap(placed)
+    return photos_overlap(shots) or rasters_overlap(hulls)
 
 
 def files_in(examples: Data) -> list[Path]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import shapely
 
 from croplens.core import boxes as geometry
 from croplens.core.detections import Detections
@@ -21,7 +20,7 @@ from croplens.imagery.inputs import Inputs
 from croplens.jobs.count_range import CLOSE_CALL
 from croplens.jobs.lesson import STEPS as LESSON_STEPS
 from croplens.jobs.lesson import take_lesson
-from croplens.jobs.overlap import photos_overlap, plantings_overlap
+from croplens.jobs.overlap import photos_overlap, rasters_overlap
 from croplens.jobs.tally import Tally, totals
 from croplens.jobs.teaching import files_in, files_of, require_examples
 from croplens.labels.splits import Data
@@ -61,8 +60,7 @@ _SHARED_GROUND = (
 
 
 def _columns(image: Image, found: Detections, classes: Sequence[str]) -> dict[str, Any]:
-    middles = geometry.centres(found.boxes)
-    lonlat = image.place.to_lonlat(middles) if image.place else np.full_like(middles, np.nan)
+    lonlat = image.lonlat(geometry.centres(found.boxes))
     diameter_m = (geometry.extents(found.boxes) * (image.pixel_m or np.nan)).mean(axis=1)
     return {
         "label": pa.array(classes).take(found.classes),
@@ -75,12 +73,8 @@ def _columns(image: Image, found: Detections, classes: Sequence[str]) -> dict[st
 
 def _why_no_total(tallies: Sequence[Tally]) -> list[str]:
     shots = [t.image.shot for t in tallies if t.image.shot and not t.image.place]
-    outlines = [
-        shapely.transform(tally.outline, place.to_lonlat)
-        for tally in tallies
-        if (place := tally.image.place) and place.on_earth
-    ]
-    return [_RAW_PHOTOS] * photos_overlap(shots) + [_SHARED_GROUND] * plantings_overlap(outlines)
+    outlines = [(tally.image, tally.outline) for tally in tallies]
+    return [_RAW_PHOTOS] * photos_overlap(shots) + [_SHARED_GROUND] * rasters_overlap(outlines)
 
 
 def _doubts(tallies: Sequence[Tally], taught: bool) -> list[str]:

@@ -1,6 +1,5 @@
 """Teaching a detector one orchard from a few marked trees."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -40,7 +39,7 @@ def _share_of(budget: Budget, share: float) -> Budget:
     """That share of the steps, or of the time that is left."""
     if budget.steps:
         return Budget(steps=max(1, round(share * budget.steps)))
-    return Budget(max(share * budget.seconds_left() / 60, 1e-3), started=time.monotonic())
+    return Budget(max(share * budget.seconds_left() / 60, 1e-3))
 
 
 def teach(plan: Plan[Example]) -> Model:

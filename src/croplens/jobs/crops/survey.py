@@ -1,6 +1,5 @@
 """One image's map as rows, figures and rasters."""
 
-import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,10 +19,6 @@ from croplens.outputs.findings import ClassRaster
 from croplens.outputs.rasters import STRIP_PX
 
 _OWN_GRID_PX = 2**25
-
-
-def _hectares(image: Image, area_px: float) -> float | None:
-    return area_px * math.prod(image.pixel_m) / 10_000 if image.pixel_m else None
 
 
 def verdict(counts: np.ndarray, percent: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -70,7 +65,7 @@ class Survey:
         )
 
     def _row(self, parcel: Parcel) -> dict[str, Any]:
-        area_ha = _hectares(self.image, parcel.area_px)
+        area_ha = self.image.hectares(parcel.area_px)
         return {
             "field": parcel.name,
             **verdict(parcel.counts, parcel.percent, self._classes),
@@ -79,7 +74,7 @@ class Survey:
         }
 
     def hectares(self, label: str | None = None) -> float | None:
-        return _hectares(self.image, self.areas_px[label] if label else self.area_px)
+        return self.image.hectares(self.areas_px[label] if label else self.area_px)
 
     def figures(self) -> dict[str, Any]:
         area_ha, top = self.hectares(), self._verdict
