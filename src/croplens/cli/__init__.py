@@ -14,6 +14,7 @@ from croplens.cli import (
     heads,
     info,
     leaves,
+    serve,
     spray,
     train,
     trees,
@@ -28,6 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(trees.trees)
+app.command()(serve.serve)
 app.command()(leaves.leaves)
 app.command()(cards.cards)
 app.command()(spray.spray)
