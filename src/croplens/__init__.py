@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from croplens.jobs.heads import measure_heads as measure_heads
     from croplens.jobs.leaves import diagnose_leaves as diagnose_leaves
     from croplens.jobs.predict import predict as predict
+    from croplens.jobs.prescription import prescribe as prescribe
+    from croplens.jobs.proposals import propose_labels as propose_labels
     from croplens.jobs.spray import check_spray as check_spray
     from croplens.jobs.stitching import stitch as stitch
     from croplens.jobs.trees import count_trees as count_trees
@@ -38,6 +40,8 @@ _HOMES = {
     "evaluate": "jobs.evaluation",
     "load_model": "models.model",
     "predict": "jobs.predict",
+    "prescribe": "jobs.prescription",
+    "propose_labels": "jobs.proposals",
     "train": "training.train",
 }
 __all__ = list(_HOMES)

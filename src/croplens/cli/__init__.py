@@ -13,7 +13,9 @@ from croplens.cli import (
     evaluate,
     heads,
     info,
+    label,
     leaves,
+    prescribe,
     spray,
     train,
     trees,
@@ -35,7 +37,9 @@ app.command()(spray.thermal)
 app.command()(crops.crops)
 app.command()(heads.heads)
 app.command()(heads.stitch)
+app.command()(prescribe.prescribe)
 app.command()(demo.demo)
+app.command()(label.label)
 app.command()(train.train)
 app.command()(trees.predict)
 app.command("eval")(evaluate.evaluate)
