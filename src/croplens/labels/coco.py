@@ -1,6 +1,8 @@
 """COCO: one JSON file for many images."""
 
+import json
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 import shapely
 from pycocotools import mask as rle
 
+from croplens.labels.boxed import Boxed
 from croplens.labels.example import (
     DEFAULT_LABEL,
     IGNORE,
@@ -60,3 +63,27 @@ def read(path: Path, content: dict[str, Any], images: ImageFinder) -> list[Sheet
         )
         for item in content["images"]
     ]
+
+
+def text_of(sheets: Sequence[Boxed], classes: Sequence[str], folder: Path) -> str:
+    images, annotations = [], list[dict[str, Any]]()
+    for number, boxed in enumerate(sheets, 1):
+        size = {"width": boxed.image.width, "height": boxed.image.height}
+        images.append({"id": number, "file_name": boxed.seen_from(folder), **size})
+        for label, left, top, right, bottom, score in boxed.boxes:
+            width, height = round(right - left, 1), round(bottom - top, 1)
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": number,
+                    "category_id": classes.index(label) + 1,
+                    "bbox": [left, top, width, height],
+                    "area": round(width * height, 2),
+                    "segmentation": [],
+                    "iscrowd": 0,
+                    "score": score,
+                }
+            )
+    categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
+    content = {"images": images, "annotations": annotations, "categories": categories}
+    return json.dumps({"info": {}, "licenses": [], **content})

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import math
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import shapely
 from PIL import Image as Pillow
 
 from croplens.core.errors import LabelError
+from croplens.labels.boxed import Boxed
 from croplens.labels.example import (
     DEFAULT_LABEL,
     Mark,
@@ -50,3 +52,26 @@ def read(path: Path, content: dict[str, Any], images: ImageFinder) -> list[Sheet
     name = path.stem if images.has_twin(path) else content["imagePath"]
     size = [float(content.get(side) or 0) for side in ("imageWidth", "imageHeight")]
     return [fitted(images.named(name, path, str(path)), marks, size, str(path))]
+
+
+def text_of(boxed: Boxed, folder: Path) -> str:
+    shapes = [
+        {
+            "label": box.label,
+            "points": [[box.xmin, box.ymin], [box.xmax, box.ymax]],
+            "group_id": None,
+            "shape_type": "rectangle",
+            "flags": {},
+        }
+        for box in boxed.boxes
+    ]
+    content = {
+        "version": "5.0.1",
+        "flags": {},
+        "shapes": shapes,
+        "imagePath": boxed.seen_from(folder),
+        "imageData": None,
+        "imageHeight": boxed.image.height,
+        "imageWidth": boxed.image.width,
+    }
+    return json.dumps(content)

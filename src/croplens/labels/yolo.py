@@ -1,12 +1,14 @@
 """YOLO: a text file for each image, with boxes or outlines as shares of its size."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from croplens.core.errors import LabelError
+from croplens.labels.boxed import Boxed
 from croplens.labels.example import DEFAULT_LABEL, Mark, Sheet, box_shape, polygon_shape
 from croplens.labels.finder import ImageFinder
 from croplens.labels.text import read_text, understanding
@@ -72,3 +74,12 @@ def read(path: Path, images: ImageFinder, names: dict[int, str]) -> list[Sheet] 
     lines = enumerate(read_text(path).splitlines(), 1)
     marks = [_mark(text, size, names, f"{path}, line {n}") for n, text in lines if text.strip()]
     return [Sheet(image, marks)]
+
+
+def text_of(boxed: Boxed, numbers: Mapping[str, int]) -> str:
+    width, height = boxed.image.width, boxed.image.height
+    return "".join(
+        f"{numbers[label]} {(left + right) / 2 / width:.7f} {(top + bottom) / 2 / height:.7f} "
+        f"{(right - left) / width:.7f} {(bottom - top) / height:.7f}\n"
+        for label, left, top, right, bottom, _ in boxed.boxes
+    )

@@ -1,0 +1,103 @@
+"""Where spraying is allowed: the boundary, less the no-spray zones with their buffer."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from croplens.core import degrees
+from croplens.core.errors import LabelError, OptionError
+from croplens.core.files import PathLike
+from croplens.labels import placed
+
+Layer = PathLike | pd.DataFrame
+
+_MARGIN_M = 0.002  # keeps rounding, here or in a reader, on the safe side of each limit
+_CHORDS = 1.003  # a buffer's arcs are chords, which must lie outside the true circle
+_MAX_SPAN_KM = 50
+_NO_BOUNDARY = (
+    "No --boundary was given, so the field is taken to be the convex outline around all features, "
+    "with any road or ditch between them."
+)
+
+
+class Limits(NamedTuple):
+    ground: shapely.Geometry
+    bounded: bool
+    """Whether the ground's edge is the user's boundary, which no spray may cross."""
+    barred: shapely.Geometry
+    notes: list[str]
+
+    @property
+    def strict(self) -> bool:
+        return self.bounded or not self.barred.is_empty
+
+
+def listed(layers: Layer | Sequence[Layer] | None) -> list[Layer]:
+    if isinstance(layers, str | os.PathLike | pd.DataFrame):
+        return [layers]
+    return list(layers or [])
+
+
+def _parts(layer: Layer, option: str) -> np.ndarray:
+    tables = {"": layer} if isinstance(layer, pd.DataFrame) else placed.read_tables(layer)
+    where = option if isinstance(layer, pd.DataFrame) else str(layer)
+    # More no-spray zones than were meant are safe; more ground is not.
+    if option == "boundary" and len(tables) > 1 and not where.lower().endswith(".kml"):
+        raise LabelError(
+            f"{where}: has the layers {', '.join(tables)}; name the boundary's, as {where}:LAYER"
+        )
+    shapes = np.concatenate([placed.shapes_of(table, where) for table in tables.values()])
+    return placed.single_parts(shapes)[0]
+
+
+def _boundary(layer: Layer) -> shapely.Geometry:
+    """Polygons, or the closed lines that a walk around a field leaves."""
+    parts = _parts(layer, "boundary")
+    dimensions = shapely.get_dimensions(parts)
+    ground = shapely.union_all(parts[dimensions == 2])
+    if ground.is_empty:
+        ground = shapely.build_area(shapely.union_all(parts[dimensions == 1]))
+    if ground.is_empty or (ground := degrees.grown(ground, -_MARGIN_M, 1)).is_empty:
+        raise LabelError("--boundary holds no polygon or closed line")
+    return ground
+
+
+def _barred(layer: Layer, buffer_m: float) -> shapely.Geometry:
+    parts = _parts(layer, "exclude")
+    if not buffer_m and (shapely.get_dimensions(parts) < 2).any():
+        raise OptionError("--exclude holds lines or points; give --buffer, the distance to keep")
+    return shapely.union_all([degrees.grown(p, buffer_m * _CHORDS + _MARGIN_M) for p in parts])
+
+
+def read_limits(
+    polygons: np.ndarray, boundary: Layer | None, exclude: list[Layer], buffer_m: float
+) -> Limits:
+    if boundary is None:
+        ground = shapely.linestrings(shapely.get_coordinates(polygons)).convex_hull
+        notes = [_NO_BOUNDARY]
+    else:
+        ground = _boundary(boundary)
+        outside = len(polygons) - len(shapely.STRtree(polygons).query(ground, "intersects"))
+        if outside == len(polygons):
+            raise LabelError("no feature lies within --boundary; check the file and its CRS")
+        notes = [f"Features outside the boundary ({outside:,}) get no spray."] * bool(outside)
+    west, south, east, north = ground.bounds
+    span_km = max(degrees.degree_m((south + north) / 2) * (east - west, north - south)) / 1000
+    if span_km > _MAX_SPAN_KM:
+        raise LabelError(
+            f"the field is {span_km:,.0f} km across, and the limit is {_MAX_SPAN_KM}; remove stray "
+            "features, or give a --boundary around one farm"
+        )
+    zones = [_barred(layer, buffer_m) for layer in exclude]
+    for layer, zone in zip(exclude, zones, strict=True):
+        if not zone.intersects(ground):
+            name = "--exclude" if isinstance(layer, pd.DataFrame) else layer
+            notes.append(f"No no-spray zone of {name} reaches the field. Is its CRS right?")
+    barred = shapely.union_all(zones)
+    if zones and barred.covers(ground):
+        raise LabelError("the no-spray zones cover the whole field; name one layer, as FILE:LAYER")
+    return Limits(ground, boundary is not None, barred, notes)

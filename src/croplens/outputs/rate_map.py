@@ -1,0 +1,90 @@
+"""A prescription, as the writers of machine files take it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import rasterio.features
+import shapely
+from affine import Affine
+
+from croplens.core.errors import OptionError
+
+_ACRE_HA = 0.40468564224
+Files = dict[str, bytes]
+"""The content of files, by their paths within a folder."""
+
+
+class Unit(NamedTuple):
+    name: str
+    liquid: bool
+    factor: float
+    """To litres or kilograms a hectare."""
+
+    @property
+    def amount(self) -> str:
+        return "litres" if self.liquid else "kilograms"
+
+    @property
+    def metric(self) -> str:
+        return "L/ha" if self.liquid else "kg/ha"
+
+    def text(self, rate: float) -> str:
+        return f"{rate:.12g} {self.name}"
+
+
+UNITS = (
+    Unit("L/ha", True, 1),
+    Unit("mL/ha", True, 0.001),
+    Unit("L/mu", True, 15),
+    Unit("L/ac", True, 1 / _ACRE_HA),
+    Unit("gal/ac", True, 3.785411784 / _ACRE_HA),
+    Unit("kg/ha", False, 1),
+    Unit("kg/mu", False, 15),
+    Unit("lb/ac", False, 0.45359237 / _ACRE_HA),
+)
+
+
+def unit_named(name: str | None) -> Unit:
+    plain = re.sub(r"\s*(/|_|\bper\b)\s*", "/", (name or "").strip().casefold())
+    for unit in UNITS:
+        if plain.replace("acre", "ac") == unit.name.casefold():
+            return unit
+    known = ", ".join(unit.name for unit in UNITS)
+    raise OptionError(f"--unit must be one of {known}" + (f"; not {name!r}" if name else ""))
+
+
+class Grid(NamedTuple):
+    rates: np.ndarray
+    """Rows from north to south."""
+    to_lonlat: Affine
+
+
+@dataclass(frozen=True)
+class RateMap:
+    zones: np.ndarray
+    """Polygons in WGS 84 that do not overlap."""
+    rates: np.ndarray
+    unit: Unit
+    ground: shapely.Geometry
+    """The field's outline."""
+    grid: Grid | None = None
+    """For the formats that hold cells. The zones are then traced from it."""
+
+
+def burnt(
+    polygons: np.ndarray, values: np.ndarray, out: np.ndarray, to_map: Affine, touched: bool = False
+) -> np.ndarray:
+    """Paint polygons in order onto `out`: the cells whose centre they hold, or all they touch."""
+    if len(polygons):
+        # Asking each polygon for its GeoJSON takes several times as long.
+        _, points, (rings, starts) = shapely.to_ragged_array(polygons)
+        ends = rings.tolist()
+        shapes = (
+            {"type": "Polygon", "coordinates": [points[ends[r] : ends[r + 1]].tolist() for r in rs]}
+            for rs in map(range, starts[:-1], starts[1:])
+        )
+        pairs: Any = zip(shapes, values.tolist(), strict=True)
+        rasterio.features.rasterize(pairs, out=out, transform=to_map, all_touched=touched)
+    return out
