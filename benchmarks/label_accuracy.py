@@ -1,4 +1,4 @@
-"""Proposals from five examples an image: python benchmarks/label_accuracy.py DATA [--split train]"""
+"""Proposals from five examples: python benchmarks/label_accuracy.py DATA [--split train]"""
 
 import argparse
 import tempfile

@@ -53,10 +53,10 @@ def _by_image(examples: Sequence[Example], classes: list[str]) -> dict[Path, Det
     return marks
 
 
-def _sizes_px(marks: Sequence[tuple[Image, np.ndarray]], image: Image) -> list[float]:
+def _sizes_px(marks: Sequence[tuple[Image, np.ndarray]], image: Image) -> np.ndarray:
     """The examples' sizes in this image's pixels, by way of the ground where both have a scale."""
     zoom = [own.gsd_cm / image.gsd_cm if own.gsd_cm and image.gsd_cm else 1 for own, _ in marks]
-    return templates.sizes_like(geometry.sizes(np.array([box for _, box in marks])) * zoom)
+    return geometry.sizes(np.array([box for _, box in marks])) * zoom
 
 
 def _by_likeness(

@@ -69,9 +69,11 @@ def column_of(table: pd.DataFrame, name: str) -> pd.Series | None:
 
 def words(column: pd.Series) -> pd.Series:
     """Values as comparable text: each format has its own way with NULL, true and false."""
-    text = column.astype("string").fillna("").str.strip().str.normalize("NFC").str.casefold()
+    positions, values = pd.factorize(column.astype("string").fillna(""))
+    text = pd.Series(values).str.strip().str.normalize("NFC").str.casefold()
     text = text.str.replace(r"^'(?=[=+\-@])", "", regex=True)
-    return text.replace(_TRUTHS | dict.fromkeys(_NOTHING, ""))
+    text = text.replace(_TRUTHS | dict.fromkeys(_NOTHING, ""))
+    return text.take(positions).set_axis(column.index)
 
 
 def numbers(column: pd.Series, where: str, may_be_grouped: bool = True) -> np.ndarray:
@@ -84,14 +86,20 @@ def numbers(column: pd.Series, where: str, may_be_grouped: bool = True) -> np.nd
     return np.array(values, float)[positions]
 
 
+def _mended(shapes: np.ndarray) -> np.ndarray:
+    broken = ~shapely.is_valid(shapes)
+    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
+    return shapes
+
+
 def _drawn(layer: geopandas.GeoDataFrame, where: str) -> np.ndarray:
     if not layer.crs:
         raise LabelError(f"{where}: {UNPLACED}")
     unit_m = _DEGREE_M if layer.crs.is_geographic else layer.crs.axis_info[0].unit_conversion_factor
     shapes, longest = layer.geometry.to_numpy().copy(), _LONGEST_EDGE_M / unit_m
     lengths = shapely.length(shapes)
-    long = (lengths > 2 * longest) & (lengths < 10**5 * longest) & shapely.is_valid(shapes)
-    shapes[long] = shapely.segmentize(shapes[long], longest)
+    long = (lengths > 2 * longest) & (lengths < 10**5 * longest)
+    shapes[long] = shapely.segmentize(_mended(shapes[long]), longest)
     try:
         return geopandas.GeoSeries(shapes, crs=layer.crs).to_crs(WGS84).to_numpy().copy()
     except ProjError as error:
@@ -113,8 +121,7 @@ def shapes_of(table: pd.DataFrame, where: str) -> np.ndarray:
         shapes = np.where(np.isnan(lonlat).any(axis=1), np.array(None), shapely.points(lonlat))
     if not (abs(shapely.get_coordinates(shapes)) <= (180, 90)).all():
         raise LabelError(f"{where}: its coordinates do not lie on Earth; check its CRS")
-    broken = ~shapely.is_valid(shapes)
-    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
+    shapes = _mended(shapes)
     shapes[shapely.is_empty(shapes)] = None
     if shapely.is_missing(shapes).all():
         raise LabelError(f"{where}: {UNPLACED}")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -20,34 +20,37 @@ from croplens.models.detector import inside
 
 # Each size is sought in a copy where it is this small: leaves and twigs differ from tree to tree,
 # and only the crown's form, colour and shadow repeat.
-OBJECT_PX = 10
-PATCH_PX = 16
-CHROMA = 3.0
-SIZE_STEP = 1.25
-COLOUR_FLOOR = 8.0
-COLOUR_WIDTH = 4.0
-FAINT = 0.8
+_OBJECT_PX = 10
+_PATCH_PX = 12
+_CHROMA = 3.0
+_SIZE_STEP = 1.25
+_SIZE_SPREAD = 0.55  # of the logarithm, beyond the examples' own
+_COLOUR_SPREAD = 8.0  # likewise, in levels of a channel
+_COLOUR_TOLERANCE = 2.0  # in spreads
+_FAINT = 0.8  # of the examples' contrast
+_KEPT = 0.45  # of the examples' score
 OVERLAP = 0.4
-RELATIVE = 0.6
+"""Two boxes are one object if they share more than this of the smaller."""
 _TILE_PX, _MARGIN_PX = 1024, 16
 _LESSON_PX = 192
 _LESSON_PLACES = 4
-_ADOPTED = 30
-_MAX_SIZES = 8
+_ADOPTED = 10
+_MAX_STEPS = 4
+_LEAST_PX = _OBJECT_PX / MAX_ENLARGEMENT
 
 
 def _channels(rgb: np.ndarray) -> np.ndarray:
     """Brightness, greenness and yellowness. Colour varies less than light, so it is stressed."""
     mix = np.array([[1 / 3, 1 / 3, 1 / 3], [-0.5, 1, -0.5], [0.5, 0, -0.5]], np.float32)
-    return cv2.transform(rgb.astype(np.float32), mix * np.float32([[1], [CHROMA], [CHROMA / 2]]))
+    return cv2.transform(rgb.astype(np.float32), mix * np.float32([[1], [_CHROMA], [_CHROMA / 2]]))
 
 
 def patch(image: Image, box: np.ndarray) -> np.ndarray:
     """An object with its surroundings, at the template's size."""
     (x, y), (width, height) = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
-    zoom = Affine.scale(OBJECT_PX / width, OBJECT_PX / height)
-    to_patch = Affine.translation(PATCH_PX / 2, PATCH_PX / 2) @ zoom @ Affine.translation(-x, -y)
-    return _channels(image.warp(to_patch, PATCH_PX, PATCH_PX))
+    zoom = Affine.scale(_OBJECT_PX / width, _OBJECT_PX / height)
+    to_patch = Affine.translation(_PATCH_PX / 2, _PATCH_PX / 2) @ zoom @ Affine.translation(-x, -y)
+    return _channels(image.warp(to_patch, _PATCH_PX, _PATCH_PX))
 
 
 def _centred(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +61,7 @@ def _centred(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _colours(patches: np.ndarray) -> np.ndarray:
-    core = slice(PATCH_PX // 2 - OBJECT_PX // 3, PATCH_PX // 2 + OBJECT_PX // 3)
+    core = slice(_PATCH_PX // 2 - _OBJECT_PX // 3, _PATCH_PX // 2 + _OBJECT_PX // 3)
     return patches[:, core, core].mean(axis=(1, 2))
 
 
@@ -83,17 +86,17 @@ class Template:
         shapes, contrasts = _centred(patches)
         correlation = (shapes * _centred(self.pattern[None])[0]).sum(axis=(1, 2, 3))
         colours = _colours(self.examples)
-        spread = np.hypot(colours.std(axis=0), COLOUR_FLOOR)
+        spread = np.hypot(colours.std(axis=0), _COLOUR_SPREAD)
         distance = (((_colours(patches) - colours.mean(axis=0)) / spread) ** 2).sum(axis=1)
-        contrast = contrasts / (FAINT * np.median(_centred(self.examples)[1]))
-        return correlation * np.exp(-distance / (2 * COLOUR_WIDTH**2)) * contrast.clip(0, 1)
+        contrast = contrasts / (_FAINT * np.median(_centred(self.examples)[1]))
+        return correlation * np.exp(-distance / (2 * _COLOUR_TOLERANCE**2)) * contrast.clip(0, 1)
 
 
 def _in_window(
     template: Template, image: Image, size_px: float, lowest: float, tile: Tile
 ) -> tuple[Detections, np.ndarray]:
     """The peaks of one size, in the image's pixels, and their patches."""
-    scale = OBJECT_PX / size_px
+    scale = _OBJECT_PX / size_px
     rgb = image.read(tile.window, scale)
     valid, pixels = valid_pixels(rgb), _channels(rgb)
     # Beyond the edge lies plain ground, not black, so that an object at the edge still matches.
@@ -101,12 +104,12 @@ def _in_window(
         pixels[~valid] = cv2.mean(pixels, valid.view(np.uint8))[:3]
     heat = cv2.matchTemplate(pixels, template.pattern, cv2.TM_CCOEFF_NORMED)
     y, x = np.nonzero((heat >= lowest) & (heat >= cv2.dilate(heat, np.ones((5, 5), np.uint8))))
-    on_ground = valid[y + PATCH_PX // 2, x + PATCH_PX // 2]
+    on_ground = valid[y + _PATCH_PX // 2, x + _PATCH_PX // 2]
     y, x = y[on_ground], x[on_ground]
-    views = np.lib.stride_tricks.sliding_window_view(pixels, (PATCH_PX, PATCH_PX, 3))
+    views = np.lib.stride_tricks.sliding_window_view(pixels, (_PATCH_PX, _PATCH_PX, 3))
     patches = views[y, x, 0]
-    middles = np.column_stack([x, y]) + PATCH_PX / 2 + tile.window[:2]
-    boxes = geometry.around(middles, OBJECT_PX)
+    middles = np.column_stack([x, y]) + _PATCH_PX / 2 + tile.window[:2]
+    boxes = geometry.around(middles, _OBJECT_PX)
     found = Detections(boxes, template.scores(patches).astype(float), np.zeros(len(x), int))
     kept = (found.scores >= lowest) & inside(found, tile.core)
     kept &= inside(found, image.extent(scale))
@@ -127,12 +130,17 @@ def apart(found: Detections) -> np.ndarray:
     return order[keep]
 
 
-def sizes_like(sizes_px: np.ndarray) -> list[float]:
-    """The sizes to seek: those of the examples, and a step beyond."""
+def _sizes_like(sizes_px: np.ndarray) -> dict[float, float]:
+    """The sizes to seek, from the examples' to a step beyond, and how likely each is."""
     middle = float(np.median(sizes_px))
-    low, high = np.log(np.quantile(sizes_px, [0.1, 0.9]) / middle) / math.log(SIZE_STEP)
-    steps = range(max(round(low) - 1, -_MAX_SIZES // 2), min(round(high) + 1, _MAX_SIZES // 2) + 1)
-    return sorted({max(middle * SIZE_STEP**step, OBJECT_PX / MAX_ENLARGEMENT) for step in steps})
+    logs, step = np.log(sizes_px / middle), math.log(_SIZE_STEP)
+    low, high = (np.quantile(logs, [0.1, 0.9]) / step).round() + np.array([-1, 1])
+    offsets = np.arange(max(low, -_MAX_STEPS), min(high, _MAX_STEPS) + 1) * step
+    spread = math.hypot(_SIZE_SPREAD, logs.std())
+    return {
+        max(middle * math.exp(offset), _LEAST_PX): math.exp(-((offset / spread) ** 2) / 2)
+        for offset in offsets.tolist()
+    }
 
 
 def refined(template: Template, marks: Sequence[tuple[Image, np.ndarray]], rounds: int) -> Template:
@@ -141,10 +149,10 @@ def refined(template: Template, marks: Sequence[tuple[Image, np.ndarray]], round
     for _ in range(rounds - 1):
         scores, patches = [], []
         for image, box in places:
-            size_px = max(float(geometry.sizes(box[None])[0]), OBJECT_PX / MAX_ENLARGEMENT)
-            x, y = image.scaling(OBJECT_PX / size_px) @ tuple((box[:2] + box[2:]) / 2)
+            size_px = max(float(geometry.sizes(box[None])[0]), _LEAST_PX)
+            x, y = image.scaling(_OBJECT_PX / size_px) @ tuple((box[:2] + box[2:]) / 2)
             core = Window(int(x), int(y), 1, 1).grown(_LESSON_PX // 2)
-            core = core.meeting(image.extent(OBJECT_PX / size_px))
+            core = core.meeting(image.extent(_OBJECT_PX / size_px))
             tile = Tile(core, core.grown(_MARGIN_PX))
             found, pixels = _in_window(template, image, size_px, threshold_of(template), tile)
             scores.append(found.scores)
@@ -156,18 +164,26 @@ def refined(template: Template, marks: Sequence[tuple[Image, np.ndarray]], round
 
 
 def threshold_of(template: Template) -> float:
-    return RELATIVE * float(np.median(template.scores(template.examples)))
+    return _KEPT * float(np.median(template.scores(template.examples)))
 
 
 def matches(
-    template: Template, image: Image, sizes_px: Sequence[float], lowest: float
+    template: Template, image: Image, examples_px: np.ndarray, lowest: float
 ) -> Iterator[tuple[Detections, float]]:
-    """The peaks in each window at each size, with the share of the work that is done."""
-    work = [
-        partial(_in_window, template, image, size_px, lowest, tile)
-        for size_px in sizes_px
-        for row in tile_rows(image.extent(OBJECT_PX / size_px), _TILE_PX, _MARGIN_PX)
+    """The peaks in each window, at sizes like the examples', with the share that is done."""
+    sizes = _sizes_like(examples_px)
+
+    def search(task: tuple[float, Tile]) -> Detections:
+        size_px, tile = task
+        found, _ = _in_window(template, image, size_px, lowest / sizes[size_px], tile)
+        return replace(found, scores=found.scores * sizes[size_px])
+
+    tasks = [
+        (size_px, tile)
+        for size_px in sizes
+        for row in tile_rows(image.extent(_OBJECT_PX / size_px), _TILE_PX, _MARGIN_PX)
         for tile in row
     ]
-    for done, found in enumerate(ordered_map(lambda task: task()[0], work), 1):
-        yield found, done / len(work)
+    tasks.sort(key=lambda task: task[0] * task[1].core.y)  # sizes then share decoded blocks
+    for done, found in enumerate(ordered_map(search, tasks), 1):
+        yield found, done / len(tasks)

@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import rasterio.features
 import shapely
 from affine import Affine
 
@@ -71,20 +70,3 @@ class RateMap:
     """The field's outline."""
     grid: Grid | None = None
     """For the formats that hold cells. The zones are then traced from it."""
-
-
-def burnt(
-    polygons: np.ndarray, values: np.ndarray, out: np.ndarray, to_map: Affine, touched: bool = False
-) -> np.ndarray:
-    """Paint polygons in order onto `out`: the cells whose centre they hold, or all they touch."""
-    if len(polygons):
-        # Asking each polygon for its GeoJSON takes several times as long.
-        _, points, (rings, starts) = shapely.to_ragged_array(polygons)
-        ends = rings.tolist()
-        shapes = (
-            {"type": "Polygon", "coordinates": [points[ends[r] : ends[r + 1]].tolist() for r in rs]}
-            for rs in map(range, starts[:-1], starts[1:])
-        )
-        pairs: Any = zip(shapes, values.tolist(), strict=True)
-        rasterio.features.rasterize(pairs, out=out, transform=to_map, all_touched=touched)
-    return out

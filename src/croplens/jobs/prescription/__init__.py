@@ -13,7 +13,7 @@ from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
 from croplens.jobs.prescription import cells
 from croplens.jobs.prescription.account import account
-from croplens.jobs.prescription.limits import Layer, Limits, listed, read_limits
+from croplens.jobs.prescription.limits import Layer, Limits, hull_of, listed, read_limits
 from croplens.jobs.prescription.rates import Rates, Rule, as_rate
 from croplens.jobs.prescription.targets import Placed, Targets, name_of, read_targets
 from croplens.jobs.prescription.zones import BARRED, exact_zones
@@ -129,7 +129,9 @@ def prescribe(
     zones, values, grid = _lay_out(targets, elsewhere, limits, format, swath)
     if not (values >= 0).any():
         raise OptionError("no cell of this format fits within the limits; use --format shapefile")
-    plan = RateMap(zones, values.clip(0), measure, limits.ground, grid)
+    # Whole cells reach past the features' outline, and a controller sprays only within its field.
+    ground = hull_of(zones) if grid and not limits.bounded else limits.ground
+    plan = RateMap(zones, values.clip(0), measure, ground, grid)
     applied = isoxml.stored(plan.rates, measure) if format == "isoxml" else plan.rates
     rules = [*targets.rules, Rule("elsewhere", elsewhere)]
     flat = flat or max(float(plan.rates.max()), *(rule.rate for rule in rules))

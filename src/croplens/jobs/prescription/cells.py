@@ -1,6 +1,7 @@
 """Rates on a grid of longitude and latitude."""
 
 import math
+from typing import Any
 
 import numpy as np
 import rasterio.features
@@ -11,12 +12,29 @@ from croplens.core import degrees
 from croplens.imagery.place import apply
 from croplens.jobs.prescription.limits import Limits
 from croplens.jobs.prescription.zones import BARRED
-from croplens.outputs.rate_map import Grid, burnt
+from croplens.outputs.rate_map import Grid
 
 OUTSIDE = -2.0
 MAX_CELLS = 2_400_000  # of four bytes, in a file of under 10 MB
 _STEP_DEGREES = 1e-9  # files hold nine decimals, so the grid has no more
 _SMALL_CELLS = 4  # a feature under this size may hold no cell's centre
+
+
+def _burnt(
+    polygons: np.ndarray, values: np.ndarray, out: np.ndarray, to_map: Affine, touched: bool = False
+) -> np.ndarray:
+    """Paint polygons in order onto `out`: the cells whose centre they hold, or all they touch."""
+    if len(polygons):
+        # Asking each polygon for its GeoJSON takes several times as long.
+        _, points, (rings, starts) = shapely.to_ragged_array(polygons)
+        ends, corners = rings.tolist(), list(zip(*points.T.tolist(), strict=True))
+        shapes = (
+            {"type": "Polygon", "coordinates": [corners[ends[r] : ends[r + 1]] for r in rs]}
+            for rs in map(range, starts[:-1], starts[1:])
+        )
+        pairs: Any = zip(shapes, values.tolist(), strict=True)
+        rasterio.features.rasterize(pairs, out=out, transform=to_map, all_touched=touched)
+    return out
 
 
 def _layout(ground: shapely.Geometry, cell_m: float, split: int) -> tuple[Affine, tuple[int, int]]:
@@ -45,7 +63,7 @@ def _features(
     polygons: np.ndarray, rates: np.ndarray, to_lonlat: Affine, shape: tuple[int, ...], whole: bool
 ) -> np.ndarray:
     """The highest rate at each cell's centre, or in the `whole` cell. No feature is lost."""
-    cells = burnt(polygons, rates, np.full(shape, OUTSIDE), to_lonlat, touched=whole)
+    cells = _burnt(polygons, rates, np.full(shape, OUTSIDE), to_lonlat, touched=whole)
     small = shapely.area(polygons) < _SMALL_CELLS * abs(to_lonlat.determinant)
     points = shapely.get_coordinates(shapely.point_on_surface(polygons[small]))
     x, y = np.floor(apply(~to_lonlat, points)).astype(int).T
@@ -58,7 +76,7 @@ def _touching(area: shapely.Geometry, to_lonlat: Affine, shape: tuple[int, ...])
     """GDAL passes over a cell that is only just touched, so the area is grown by a hair."""
     parts = shapely.get_parts(area.buffer(to_lonlat.a / 50, join_style="mitre"))
     parts = parts[~shapely.is_empty(parts)]
-    return burnt(parts, np.ones(len(parts)), np.zeros(shape, np.uint8), to_lonlat, True) > 0
+    return _burnt(parts, np.ones(len(parts)), np.zeros(shape, np.uint8), to_lonlat, True) > 0
 
 
 def gridded(

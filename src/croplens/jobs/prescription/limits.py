@@ -42,6 +42,10 @@ def listed(layers: Layer | Sequence[Layer] | None) -> list[Layer]:
     return list(layers or [])
 
 
+def hull_of(polygons: np.ndarray) -> shapely.Geometry:
+    return shapely.linestrings(shapely.get_coordinates(polygons)).convex_hull
+
+
 def _parts(layer: Layer, option: str) -> np.ndarray:
     tables = {"": layer} if isinstance(layer, pd.DataFrame) else placed.read_tables(layer)
     where = option if isinstance(layer, pd.DataFrame) else str(layer)
@@ -77,7 +81,7 @@ def read_limits(
     polygons: np.ndarray, boundary: Layer | None, exclude: list[Layer], buffer_m: float
 ) -> Limits:
     if boundary is None:
-        ground = shapely.linestrings(shapely.get_coordinates(polygons)).convex_hull
+        ground = hull_of(polygons)
         notes = [_NO_BOUNDARY]
     else:
         ground = _boundary(boundary)

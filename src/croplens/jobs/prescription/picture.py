@@ -11,9 +11,8 @@ from PIL import ImageColor
 from pyproj import CRS
 
 from croplens.core import degrees
-from croplens.imagery.place import WGS84, Place
+from croplens.imagery.place import WGS84, Place, apply
 from croplens.imagery.source import Shot, Window
-from croplens.outputs.rate_map import burnt
 
 NO_SPRAY_COLOUR = "#ff6b5e"
 _ZERO_COLOUR = "#d9d9d4"
@@ -49,10 +48,12 @@ class RatePicture:
 
     @cached_property
     def _rgb(self) -> np.ndarray:
-        colours, positions = np.unique(self._colours, return_inverse=True)
-        blank = np.zeros((self.height, self.width), np.int32)
-        painted = burnt(self._zones, positions + 1, blank, self._to_lonlat)
-        rgb = np.array([_PAPER, *map(ImageColor.getrgb, colours)], np.uint8)[painted]
+        rgb = np.full((self.height, self.width, 3), _PAPER, np.uint8)
+        # Zero goes first, so that thin zones with a rate are drawn over its edges.
+        for colour in sorted(set(self._colours.tolist()), key=lambda c: (c != _ZERO_COLOUR, c)):
+            _, lonlat, (ends, _) = shapely.to_ragged_array(self._zones[self._colours == colour])
+            corners = ((apply(~self._to_lonlat, lonlat) - 0.5) * 16).round().astype(np.int32)
+            cv2.fillPoly(rgb, np.split(corners, ends[1:-1]), ImageColor.getrgb(colour), shift=4)
         bar_m = 10.0 ** math.floor(math.log10(self._pixel_m * _SIDE_PX / 4))
         end, y = _RIM_PX + round(bar_m / self._pixel_m), self.height - _RIM_PX // 2
         cv2.line(rgb, (_RIM_PX, y), (end, y), (255, 255, 255), 4)

@@ -14,6 +14,8 @@ BARRED = -1.0
 """Stands for the rate where no spray is allowed, which a file gives as 0."""
 _TILE_FEATURES = 400  # an overlay's time, and a controller's, grows faster than a polygon's holes
 _RIM_DEGREES = 1e-6
+_MANY_CORNERS = 100
+_SPECK_SQUARE_DEGREES = 1e-16  # about a square millimetre
 
 
 def _in_tile(
@@ -23,7 +25,9 @@ def _in_tile(
     tile = shapely.box(*box)
     near = tree.query(tile)
     shapes = np.append(tree.geometries[near], [limits.ground, limits.barred])
-    shapes = shapely.clip_by_rect(shapes, *(box + np.array([-1, -1, 1, 1]) * _RIM_DEGREES))
+    # Cut a little beyond the tile, so that each outline crosses its edge and does not end on it.
+    large = shapely.get_num_coordinates(shapes) > _MANY_CORNERS
+    shapes[large] = shapely.intersection(shapes[large], tile.buffer(_RIM_DEGREES, 1))
     rings = shapely.get_rings(shapely.get_parts(np.append(shapes, tile)))
     edges = shapely.get_parts(shapely.union_all(rings))
     pieces = shapely.get_parts(shapely.polygonize(edges))
@@ -39,7 +43,8 @@ def _in_tile(
     distinct = np.unique(values)
     joined = np.array([shapely.coverage_union_all(pieces[values == v]) for v in distinct], object)
     zones, owners = shapely.get_parts(joined, return_index=True)
-    return zones, distinct[owners]
+    kept = shapely.area(zones) > _SPECK_SQUARE_DEGREES
+    return zones[kept], distinct[owners[kept]]
 
 
 def exact_zones(
