@@ -1,0 +1,1 @@
+"""Correcting a result by hand, and teaching a model from the corrections."""

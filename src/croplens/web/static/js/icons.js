@@ -1,0 +1,50 @@
+// Line icons on a grid of 24.
+const circle = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
+
+const PATHS = {
+  trees: "M12 21v-9m0 4 3-3M8.5 17.5A4.5 4.5 0 0 1 6.6 9a5.5 5.5 0 1 1 10.8 0 4.5 4.5 0 0 1-1.9 8.5M8 21h8",
+  leaves: "M4 20 14 10M6.5 17.5C4 10 9 4 20 4c0 11-6 16-13.5 13.5z",
+  crops: "M3 5h18v14H3zM11 5l-2 14M10 12h11M15 12v7M18 12v7M3 9h7.4",
+  heads: "M7 14a3.5 3.5 0 0 1-.3-7 5.5 5.5 0 0 1 10.6 0 3.5 3.5 0 0 1-.3 7zM8.5 14l2 4v3h3v-3l2-4M12 14v2",
+  cards: `M3 6h18v12H3z${circle(8, 10.5, 1)}${circle(15.5, 13.5, 1.4)}M12 9.5v.1M10.5 14.5v.1M17.5 9v.1M6.5 15v.1`,
+  spray: "M12 3c3 4 6.5 7 6.5 11a6.5 6.5 0 0 1-13 0C5.5 10 9 7 12 3zM9 14.5a3 3 0 0 0 2.5 2.8",
+  stitch: "M3 5h12v10H3zM15 9h6v10H9v-4",
+  upload: "M12 16V4m-5 5 5-5 5 5M4 15v5h16v-5",
+  download: "M12 4v12m-5-5 5 5 5-5M4 16v4h16v-4",
+  folder: "M3 5h6l2 3h10v11H3z",
+  file: "M6 3h8l5 5v13H6zM14 3v5h5",
+  camera: `M3 7h4l2-3h6l2 3h4v12H3z${circle(12, 12.5, 3.5)}`,
+  phone: "M7 3h10v18H7zM11 18h2",
+  model: "m2 9 10-5 10 5-10 5zM6 11.5V17c4 3 8 3 12 0v-5.5",
+  play: "M7 4.5v15L19 12z",
+  back: "M19 12H5m6-6-6 6 6 6",
+  onward: "M5 12h14m-6-6 6 6-6 6",
+  close: "M6 6l12 12M18 6 6 18",
+  tick: "m5 13 4.5 4.5L19 7",
+  plus: "M12 5v14M5 12h14",
+  minus: "M5 12h14",
+  fit: "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5",
+  bin: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+  pencil: "m4 20 1-4L16 5l3 3L8 19zM14 7l3 3",
+  undo: "M8 5 4 9l4 4M4 9h10a5 5 0 0 1 0 10h-3",
+  redo: "m16 5 4 4-4 4M20 9H10a5 5 0 0 0 0 10h3",
+  pointer: "m5 3 14 8-6 2-3 6z",
+  box: "M4 4h16v16H4zM12 9v6M9 12h6",
+  circle: `${circle(12, 12, 8.5)}M12 9v6M9 12h6`,
+  outline: "m4 9 8-6 8 5-2 12-11-2z",
+  checked: "M4 8V4h4M16 4h4v4M20 16v4h-4M8 20H4v-4m4.5-4 2.5 2.5 4.5-5",
+  spark: "m10 4 1.8 5.2L17 11l-5.2 1.8L10 18l-1.8-5.2L3 11l5.2-1.8zM19 3v4m-2-2h4M18 17v4m-2-2h4",
+  map: "m3 6 6-2 6 2 6-2v14l-6 2-6-2-6 2zM9 4v14M15 6v14",
+  alert: "M12 4 2.5 20h19zM12 10v4.5M12 17.2v.1",
+  info: `${circle(12, 12, 9)}M12 11v5.5M12 7.8v.1`,
+};
+
+export function icon(name) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("class", "icon");
+  svg.ariaHidden = "true";
+  path.setAttribute("d", PATHS[name]);
+  svg.append(path);
+  return svg;
+}

@@ -1,0 +1,113 @@
+// A field for files: dropped, chosen, photographed or picked in the workspace.
+import { button, fill, h, notice } from "../dom.js";
+import { icon } from "../icons.js";
+import { bytes, fileName, message, some } from "../words.js";
+import { browse } from "./browse.js";
+import { hasLiveCamera, takePhoto } from "./camera.js";
+import { Upload, chosenFiles, droppedFiles, suffixOf } from "./uploads.js";
+
+const RASTERS = [".tif", ".tiff", ".vrt", ".jp2"];
+const LAYERS = [".gpkg", ".shp", ".geojson", ".kml", ".fgb"];
+const KINDS = {
+  images: { suffixes: [...RASTERS, ".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp", ".bmp", ".csv"], many: true, folders: true, what: "images" },
+  raster: { suffixes: RASTERS, what: "rasters" },
+  rasters: { suffixes: RASTERS, many: true, what: "rasters" },
+  layer: { suffixes: LAYERS, what: "map layers" },
+  layers: { suffixes: LAYERS, many: true, what: "map layers" },
+  table: { suffixes: [".csv", ".tsv"], what: "CSV tables" },
+  labels: { suffixes: [...LAYERS, ".csv", ".tsv", ".json", ".xml", ".txt", ".yaml", ".yml", ".png"], many: true, folders: true, what: "label files" },
+  model: { suffixes: [".onnx"], what: "models" },
+};
+
+export class FileField {
+  #groups = new Set();
+  #list = h(".stack.tight");
+  #problem = h(".stack");
+
+  constructor({ kind, label, hint, camera }, signal) {
+    this.kind = KINDS[kind];
+    signal.addEventListener("abort", () => this.#clear());
+    const input = (properties) => h("input", { type: "file", hidden: true, ...properties, onchange: ({ target }) => {
+      this.#upload(chosenFiles(target.files));
+      target.value = "";
+    } });
+    const [files, folder] = [input({ multiple: true, name: kind }), input({ webkitdirectory: true })];
+    const picker = button(kind === "images" ? "From the workspace" : "Workspace", async () => this.pick(await browse(this.kind)));
+    if (kind === "images") {
+      const phone = input({ accept: "image/*" });
+      phone.setAttribute("capture", "environment");
+      const shoot = async () => (hasLiveCamera() ? this.#upload(chosenFiles([await takePhoto()].filter(Boolean))) : phone.click());
+      const buttons = h(".row",
+        camera && button("Use the camera", shoot, { symbol: "camera" }),
+        button("Choose files", () => files.click(), { symbol: "file" }),
+        button("Choose a folder", () => folder.click(), { symbol: "folder" }), picker);
+      this.zone = h(".drop", icon("upload"), h("", h("h3", "Drop images or a folder here"), h("p.hint", hint)), buttons, files, folder, phone);
+      this.element = h(".stack.tight", this.zone, this.#list, this.#problem);
+    } else {
+      const buttons = h(".row", button("Upload", () => files.click(), { symbol: "upload" }), picker, files);
+      this.zone = this.element = h(".field", { role: "group", "aria-label": label }, label, buttons, this.#list, this.#problem, h("span.hint", hint));
+    }
+    this.zone.ondragover = () => this.zone.classList.add("over");
+    this.zone.ondragleave = () => this.zone.classList.remove("over");
+    this.zone.ondrop = async (event) => {
+      this.zone.classList.remove("over");
+      this.#upload(await droppedFiles(event.dataTransfer));
+    };
+  }
+
+  #clear() {
+    this.#groups.forEach((group) => group.forget());
+  }
+
+  /** `paths` may be a promise. */
+  #add(title, detail, paths, stop) {
+    if (!this.kind.many) this.#clear();
+    const forget = () => {
+      stop?.abort();
+      line.remove();
+      this.#groups.delete(group);
+    };
+    const line = h(".chosen", icon("file"), h("span.grow.clip", title), detail, button(`Remove ${title}`, forget, { symbol: "close", kind: "quiet.square" }));
+    const group = { title, paths, forget };
+    this.#groups.add(group);
+    this.#list.append(line);
+    fill(this.#problem);
+    return group;
+  }
+
+  pick(entries) {
+    for (const entry of entries) this.#add(fileName(entry.path), entry.bytes > 0 && h("span.hint", bytes(entry.bytes)), [entry.path]);
+  }
+
+  #upload(given) {
+    const [upload, { suffixes, many, folders, what }] = [new Upload(given), this.kind];
+    const usable = upload.files.map((each) => each.path).filter((path) => suffixes.includes(suffixOf(path)));
+    if (!usable.length) {
+      return given.length && fill(this.#problem, notice(`There are no ${what} among these. CropLens reads ${suffixes.join(" ")}. Unpack any zip file first.`, "bad"));
+    }
+    const bar = h("progress", { value: 0, "aria-label": "Upload" });
+    // The whole folder, so that the job can tell a mosaic's parts and side files from images.
+    const paths = upload.run((share) => (bar.value = share || 0)).then((folder) => {
+      bar.replaceWith(h("span.hint", bytes(upload.bytes)));
+      const whole = folders && (usable.length > 1 || usable[0].includes("/"));
+      return whole ? [folder] : usable.slice(0, many ? undefined : 1).map((path) => `${folder}/${path}`);
+    });
+    const title = upload.tops.length === 1 ? upload.tops[0] : usable.length === 1 || !many ? usable[0] : some(usable.length, "files");
+    const group = this.#add(title, bar, paths, upload.stop);
+    paths.catch((error) => {
+      if (this.#groups.has(group)) fill(this.#problem, notice(message(error.message), "bad"));
+      group.forget();
+    });
+  }
+
+  title() {
+    const titles = [...this.#groups].map((group) => group.title.replace(/\.[a-z]\w+$/i, ""));
+    return (titles.length > 1 ? `${titles[0]} and ${titles.length - 1} more` : titles[0]).slice(0, 100);
+  }
+
+  /** Once the uploads have ended: a list of paths, or one path, according to the kind. */
+  async value() {
+    const paths = (await Promise.all([...this.#groups].map((group) => group.paths))).flat();
+    return this.kind.many ? paths : (paths[0] ?? null);
+  }
+}

@@ -1,0 +1,46 @@
+// The colour of an object: that of its class, or of its value on a scale.
+export const [GAP, CHECKED, UNSURE] = ["#ff3b3b", "#ffffff", "#9a9a9a"];
+
+// Bright enough for foliage, and in order of lightness or hue for the colour-blind too.
+const RAMPS = {
+  vigour: ["#ff6a1f", "#ffd23f", "#f4ffb0", "#5fe3c0", "#27a6ff"],
+  other: ["#7a5cff", "#d84fe0", "#ff7a8a", "#ffb347", "#fff35c"],
+};
+const STEPS = 32;
+
+export const rgb = (colour) => ol.color.asArray(colour).slice(0, 3);
+
+export class Palette {
+  constructor(store, by) {
+    Object.assign(this, { store, by });
+  }
+
+  get #ramp() {
+    return RAMPS[this.by] ?? RAMPS.other;
+  }
+
+  gradient() {
+    return `linear-gradient(to right, ${this.#ramp})`;
+  }
+
+  /** A function from a value, or a label's position in the legend, to red, green and blue. */
+  lookup() {
+    const { legend, labels, scales } = this.store.result;
+    const none = rgb(UNSURE);
+    if (this.by === "label") {
+      const colours = labels.map((label) => rgb(legend[label]));
+      return (position) => colours[position] ?? none;
+    }
+    const [stops, [low, high]] = [this.#ramp.map(rgb), scales[this.by]];
+    const colours = Array.from({ length: STEPS + 1 }, (_, step) => {
+      const place = (step / STEPS) * (stops.length - 1);
+      const [from, to] = [stops[Math.floor(place)], stops[Math.ceil(place)]];
+      return from.map((part, n) => Math.round(part + (to[n] - part) * (place % 1)));
+    });
+    return (value) => colours[Math.round(STEPS * Math.min(Math.max((value - low) / (high - low || 1), 0), 1))] ?? none;
+  }
+
+  valueOf(row) {
+    return this.by === "label" ? this.store.result.labels.indexOf(row.label) : (row[this.by] ?? NaN);
+  }
+}

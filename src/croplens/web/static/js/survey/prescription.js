@@ -1,0 +1,78 @@
+// A rate map for a sprayer. Every rate is the user's own; none is filled in.
+import { about, post } from "../api.js";
+import { dialog, form } from "../dialogs.js";
+import { button, field, fill, h, link, notice, select, swatch } from "../dom.js";
+import { FileField } from "../inputs/files.js";
+import { message, named } from "../words.js";
+import { facts } from "./figures.js";
+
+const FORMATS = [["shapefile", "Shapefile"], ["isoxml", "ISOXML (ISOBUS)"], ["agras", "DJI Agras"]];
+
+export const canPrescribe = ({ result }) => result.on_earth && result.rows > 0 && Object.keys(result.legend).length > 0;
+
+const number = (properties) => h("input", { type: "number", step: "any", min: 0, ...properties });
+const valueOf = (input) => (input.value === "" ? null : Number(input.value));
+
+/** A rate for each label. One that is left empty gets the rate for elsewhere. */
+function byLabel({ legend, classes }) {
+  const labels = Object.keys(legend).filter((label) => label in classes || !Object.keys(classes).length);
+  const inputs = labels.map((label) => [label, number({ "aria-label": `Rate for ${label}`, placeholder: "Rate" })]);
+  return {
+    element: inputs.map(([label, input]) => h("label.rate", h("span", swatch(legend[label]), named(label)), input)),
+    read: () => Object.fromEntries(inputs.filter(([, input]) => input.value).map(([label, input]) => [label, valueOf(input)])),
+  };
+}
+
+/** Three rates, parted at two values that start at the thirds of the range. */
+function byRange([low, high]) {
+  const cuts = [1, 2].map((n) => number({ required: true, min: null, value: Number((low + (n * (high - low)) / 3).toPrecision(2)), "aria-label": `Limit ${n}` }));
+  const rates = ["low", "middle", "high"].map((name) => number({ required: true, placeholder: "Rate", "aria-label": `Rate for ${name} values` }));
+  const lines = [h("span", h("span", { style: { flex: "none" } }, "Under"), cuts[0]), h("span", "In between"), h("span", h("span", { style: { flex: "none" } }, "From"), cuts[1])];
+  return {
+    element: lines.map((line, n) => h(".rate", line, rates[n])),
+    read() {
+      const [first, second] = cuts.map(valueOf);
+      return Object.fromEntries([`<${first}`, `${first}..${second}`, `>=${second}`].map((range, n) => [range, valueOf(rates[n])]));
+    },
+  };
+}
+
+function outcome({ summary, urls, headings }) {
+  const figures = Object.entries(summary).filter(([, value]) => typeof value === "number");
+  dialog("Your prescription", [
+    h("img.picture", { src: urls.picture, alt: "Map of the rates" }),
+    facts(figures, headings),
+    summary.notes.map((note) => notice(message(note), "warn")),
+    h("p.hint", "Before you spray, check the map, the unit and the total on the controller."),
+    h(".row", link("Files for the machine", urls.machine, { symbol: "download", kind: "primary", download: "" }),
+      link("Report", urls.report, { symbol: "download", download: "" })),
+  ]);
+}
+
+export function prescription(store) {
+  const { result, signal } = store;
+  const by = select([["label", "Class"], ...Object.keys(result.scales).map((name) => [name, result.headings[name]])]);
+  const [format, unit] = [select(FORMATS), select([["", "Choose…"], ...about.units.map((each) => [each, each])], { required: true })];
+  const [elsewhere, buffer, swath, lines] = [number({ required: true, placeholder: "Rate" }), number(), number(), h(".stack.tight")];
+  const boundary = new FileField({ kind: "layer", label: "Field boundary", hint: "No spray falls outside it" }, signal);
+  const exclude = new FileField({ kind: "layers", label: "No-spray zones", hint: "Such as ditches and ponds" }, signal);
+  let rates;
+  (by.onchange = () => fill(lines, (rates = by.value === "label" ? byLabel(result) : byRange(result.scales[by.value])).element))();
+
+  async function make() {
+    if (!Object.keys(rates.read()).length) throw new Error("give at least one rate");
+    outcome(await post(`${store.path}/prescriptions`, {
+      format: format.value, by: by.value, rates: rates.read(), unit: unit.value, elsewhere: valueOf(elsewhere),
+      boundary: await boundary.value(), exclude: await exclude.value(), buffer: valueOf(buffer), swath: valueOf(swath),
+    }));
+  }
+
+  dialog("Spray prescription", form([
+    h("p.hint", "Take the rates from the product's label and your adviser. CropLens suggests none."),
+    h(".fields", field("The rate depends on", by), field("Unit", unit)),
+    h(".stack.tight", lines, h("label.rate", h("span", "Everywhere else, and where unknown"), elsewhere)),
+    field("Machine format", format),
+    h("details", h("summary", "Boundary, no-spray zones and swath"),
+      h(".fields", boundary.element, exclude.element, field("Swath (m)", swath), field("Distance to keep from zones (m)", buffer))),
+  ], button("Make the prescription", null, { kind: "primary" }), make));
+}

@@ -1,0 +1,118 @@
+"""A survey's result as it was found, and as it now stands with its corrections."""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import shapely
+
+from croplens.imagery.image import Image, Overrides, open_image
+from croplens.imagery.thermal import open_thermal
+from croplens.imagery.thermal.radiometry import Conditions
+from croplens.jobs.review import totals
+from croplens.jobs.review.gaps import open_gaps
+from croplens.jobs.review.table import Found, Mark, Review
+from croplens.outputs.findings import Findings
+from croplens.outputs.stored import restore
+from croplens.workspace.errors import ConflictError, MissingError
+from croplens.workspace.fence import Fence
+from croplens.workspace.home import Survey, Workspace
+from croplens.workspace.pictures import admit
+
+MAIN, GAPS, STAINS = "main", "gaps", "stains"
+_NEIGHBOURS = 20
+
+
+def overrides_of(options: dict[str, Any]) -> Overrides:
+    return Overrides.parse(*map(options.get, ("bands", "gsd", "crs")))
+
+
+def conditions_of(options: dict[str, Any]) -> Conditions:
+    return Conditions(options.get("emissivity"), options.get("distance")).checked()
+
+
+def _reopen(fence: Fence, job: str, options: str, name: str) -> Image:
+    (path,) = admit(fence, name)
+    if job == "spray":
+        return open_thermal(path, conditions_of(json.loads(options)), name)
+    return open_image(path, overrides_of(json.loads(options)), name)
+
+
+def part_folder(home: Workspace, survey: int, part: str) -> Path:
+    return home.folder(survey) / "result" / part
+
+
+def read_part(home: Workspace, survey: Survey, folder: Path) -> Findings:
+    return restore(folder, partial(_reopen, home.fence, survey.job, json.dumps(survey.options)))
+
+
+@lru_cache(maxsize=6)
+def _found(home: Workspace, number: int, part: str) -> Found | None:
+    if not (folder := part_folder(home, number, part)).exists():
+        return None
+    return Found(read_part(home, home.survey(number), folder), "g" if part == GAPS else "f")
+
+
+def marks_of(home: Workspace, survey: int) -> list[Mark]:
+    """The latest for each key, the oldest of those first."""
+    rows = home.database.rows(
+        "SELECT key, image, label, shape, learnt FROM marks JOIN edits ON edits.id = edit "
+        "WHERE survey = ? AND NOT undone ORDER BY edit, marks.id",
+        survey,
+    )
+    latest: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        earlier = latest.pop(row["key"], {})
+        latest[row["key"]] = row | {"shape": row["shape"] or earlier.get("shape")}
+    return [
+        Mark(key, row["image"], row["label"], shapely.from_wkb(row["shape"]), bool(row["learnt"]))
+        for key, row in latest.items()
+    ]
+
+
+class Standing(NamedTuple):
+    survey: Survey
+    review: Review
+    gaps: Review | None
+    figures: Findings
+
+    def image(self, number: int) -> Image:
+        if not 0 <= number < len(self.review.images):
+            raise MissingError("the survey has no such image")
+        return self.review.images[number]
+
+
+def _standing(home: Workspace, survey: Survey, marks: Sequence[Mark]) -> Standing:
+    found, gaps = (_found(home, survey.id, part) for part in (MAIN, GAPS))
+    if found is None:
+        raise MissingError("this survey's result has been removed from the workspace's folder")
+    review = Review(found, [mark for mark in marks if not mark.key.startswith("g")], survey.least)
+    left = gaps and open_gaps(gaps, [mark for mark in marks if mark.key.startswith("g")], review)
+    return Standing(survey, review, left, totals.figures(review, left))
+
+
+@lru_cache(maxsize=3)
+def _at_revision(home: Workspace, number: int, revision: int) -> Standing:
+    with home.database.transaction():
+        survey, marks = home.survey(number), marks_of(home, number)
+    standing = _standing(home, survey, marks)
+    if (headlines := standing.figures.headlines) != survey.headlines:
+        query = "UPDATE surveys SET headlines = ? WHERE id = ? AND revision = ?"
+        home.database.rows(query, json.dumps(headlines), number, survey.revision)
+    return standing
+
+
+def standing(home: Workspace, number: int) -> Standing:
+    survey = home.survey(number)
+    if not home.is_done(number):
+        raise ConflictError(f"the survey {survey.name!r} has no result yet")
+    return _at_revision(home, number, survey.revision)._replace(survey=survey)
+
+
+def latest_of_farm(home: Workspace, survey: Survey) -> list[Survey]:
+    """The farm's other finished surveys, the newest first, less those that were run again."""
+    done = [s for s in home.surveys() if s.farm == survey.farm and home.is_done(s.id)]
+    passed = {survey.id, *(each.parent for each in done)}
+    return [each for each in done if each.id not in passed][:_NEIGHBOURS]

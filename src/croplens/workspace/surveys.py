@@ -1,0 +1,147 @@
+"""Making, repeating and deleting surveys."""
+
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from croplens.core.errors import CropLensError, ImageError, OptionError
+from croplens.jobs.demo import _write_orchard
+from croplens.jobs.review.totals import as_result
+from croplens.workspace import card_tables, edits, models, running
+from croplens.workspace.catalogue import JOBS, Option, checked_options
+from croplens.workspace.copies import copy_layer
+from croplens.workspace.errors import ConflictError
+from croplens.workspace.home import Survey, Workspace
+from croplens.workspace.pictures import admit
+from croplens.workspace.results import standing
+
+_DEMO = "demo/synthetic-orchard.tif"
+
+
+def _kept(home: Workspace, option: Option, value: Any, inputs: list[Path], folder: Path) -> Any:
+    """What is saved for an option. Small files are copied to `folder`, so that they stay as is."""
+    match option.kind:
+        case "layer":
+            return copy_layer(home.fence, value, folder)
+        case "table" if option.name == "cards":
+            return card_tables.read_cards(home.fence, value, inputs)
+        case "table":
+            return card_tables.copy_positions(home.fence, value, folder)
+        case "survey":
+            if home.survey(value).job != "trees":
+                raise OptionError(f"{option.label}: must be a count of trees")
+            as_result(standing(home, value).review).save(folder / "trees.gpkg")
+            return "trees.gpkg"
+        case "raster" | "rasters":
+            admit(home.fence, *([value] if option.kind == "raster" else value))
+        case "labels":
+            for name in value:
+                home.fence.existing(name)
+    return value
+
+
+def _start(home: Workspace, given: Path | None, **columns: Any) -> int:
+    coded = {name: json.dumps(columns[name]) for name in ("inputs", "options")}
+    with home.database.transaction():
+        if columns["model"] and models.about(home, columns["model"])["job"] != columns["job"]:
+            raise OptionError("that model is for another job")
+        number = home.database.insert("surveys", **columns | coded)
+        shutil.rmtree(home.folder(number), ignore_errors=True)  # left by a kill just here
+        home.folder(number).mkdir(parents=True)
+        if given and given.exists():
+            shutil.copytree(given, home.folder(number) / "given")
+        running.start(home, number)
+    return number
+
+
+def create(
+    home: Workspace,
+    job: str,
+    inputs: list[str],
+    options: dict[str, Any],
+    model: int | None = None,
+    **about: str,
+) -> int:
+    """Save a survey and start it. `about` may have its `name`, `farm` and `date`."""
+    checked = checked_options(job, options)
+    if not inputs:
+        raise ImageError("no images were given")
+    if model and options.get("cards"):
+        raise OptionError("give card readings or a model, not both")
+    paths = admit(home.fence, *inputs)
+    more = f" and {len(paths) - 1} more" * (len(paths) > 1)
+    about = {"name": paths[0].stem + more, "farm": "", "date": date.today().isoformat()} | {
+        name: value for name, value in about.items() if value
+    }
+    with home.scratch() as given:
+        kept = {
+            o.name: _kept(home, o, value, paths, given / o.name) for o, value in checked.items()
+        }
+        return _start(home, given, job=job, inputs=inputs, options=kept, model=model, **about)
+
+
+def demo(home: Workspace) -> int:
+    if not (path := home.fence.path(_DEMO)).exists():
+        _write_orchard(path)
+    return create(home, "trees", [_DEMO], {}, name="Synthetic orchard", farm="Demo")
+
+
+def again(home: Workspace, number: int, model: int | None) -> int:
+    """A new survey of the same images, which takes over the corrections. This one stays."""
+    old = standing(home, number).survey
+    if model is None and JOBS[old.job].teaching == "must":
+        raise OptionError("this job needs a model; teach it first")
+    options = {name: value for name, value in old.options.items() if name != "labels"}
+    same = {name: getattr(old, name) for name in ("job", "name", "farm", "date", "inputs")}
+    with home.database.transaction():
+        if model:
+            home.database.update("models", model, kept=True)
+        given = home.folder(number) / "given"
+        return _start(home, given, options=options, model=model, parent=number, **same)
+
+
+def retry(home: Workspace, number: int) -> None:
+    with home.database.transaction():
+        if home.is_done(number):
+            raise ConflictError("this survey is finished")
+        running.start(home, number)
+
+
+def delete(home: Workspace, number: int) -> None:
+    """With its corrections. The images stay, and so do the models that were kept."""
+    with suppress(CropLensError):
+        now = standing(home, number)
+        for image in now.review.images:
+            home.maps.forget(map_name(home, now.survey, image))
+    with home.database.transaction():
+        home.survey(number)
+        for heir in home.database.rows("SELECT id FROM surveys WHERE parent = ?", number):
+            if not home.is_done(heir["id"]):
+                raise ConflictError("a survey that is not finished needs this one's corrections")
+        home.tasks.cancel(number)
+        if model := models.undecided(home, number):
+            models.delete(home, model["id"])
+        home.database.rows("DELETE FROM surveys WHERE id = ?", number)
+    shutil.rmtree(home.folder(number), ignore_errors=True)
+
+
+def map_name(home: Workspace, survey: Survey, image: Any) -> str:
+    how = [survey.job == "spray", *map(survey.options.get, ("bands", "emissivity", "distance"))]
+    return home.maps.name(image, how)
+
+
+def described(home: Workspace, survey: Survey) -> dict[str, Any]:
+    """With the state of its work."""
+    options = {name: value for name, value in survey.options.items() if name != "cards"}
+    return {
+        **asdict(survey),
+        "options": options,
+        "run": home.tasks.latest(survey.id, "run"),
+        "lesson": home.tasks.latest(survey.id, "teach"),
+        "new_model": models.undecided(home, survey.id),
+        **edits.history(home, survey.id),
+    }
