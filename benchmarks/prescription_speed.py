@@ -25,7 +25,9 @@ def write_trees(path: Path, count: int) -> None:
     rng, side = np.random.default_rng(0), int(np.ceil(count**0.5))
     middles = np.indices((side, side)).reshape(2, -1).T[:count] @ [[3.9, 0.9], [-1.35, 5.85]]
     diameters = rng.uniform(2, 4.4, count)
-    crowns = shapely.buffer(shapely.points(middles + np.array([5e5, 45e5])), diameters / 2, 4)
+    crowns = shapely.buffer(
+        shapely.points(middles + np.array([5e5, 45e5])), diameters / 2, quad_segs=4
+    )
     geopandas.GeoDataFrame({"crown_diameter_m": diameters}, geometry=crowns, crs=32618).to_file(
         path
     )

@@ -55,7 +55,7 @@ def read(path: Path, content: dict[str, Any], images: ImageFinder) -> list[Sheet
 
 
 def text_of(boxed: Boxed, folder: Path) -> str:
-    shapes = [
+    shapes: list[dict[str, Any]] = [
         {
             "label": box.label,
             "points": [[box.xmin, box.ymin], [box.xmax, box.ymax]],
@@ -65,7 +65,7 @@ def text_of(boxed: Boxed, folder: Path) -> str:
         }
         for box in boxed.boxes
     ]
-    content = {
+    content: dict[str, Any] = {
         "version": "5.0.1",
         "flags": {},
         "shapes": shapes,

@@ -25,10 +25,10 @@ _PATCH_PX = 12
 _CHROMA = 3.0
 _SIZE_STEP = 1.25
 _SIZE_SPREAD = 0.55  # of the logarithm, beyond the examples' own
-_COLOUR_SPREAD = 8.0  # likewise, in levels of a channel
-_COLOUR_TOLERANCE = 2.0  # in spreads
+_COLOUR_SPREAD = 18.0  # likewise, in levels of a channel
+_COLOUR_WEIGHT = 0.25
 _FAINT = 0.8  # of the examples' contrast
-_KEPT = 0.45  # of the examples' score
+_KEPT = 0.5  # of the examples' score
 OVERLAP = 0.4
 """Two boxes are one object if they share more than this of the smaller."""
 _TILE_PX, _MARGIN_PX = 1024, 16
@@ -41,8 +41,8 @@ _LEAST_PX = _OBJECT_PX / MAX_ENLARGEMENT
 
 def _channels(rgb: np.ndarray) -> np.ndarray:
     """Brightness, greenness and yellowness. Colour varies less than light, so it is stressed."""
-    mix = np.array([[1 / 3, 1 / 3, 1 / 3], [-0.5, 1, -0.5], [0.5, 0, -0.5]], np.float32)
-    return cv2.transform(rgb.astype(np.float32), mix * np.float32([[1], [_CHROMA], [_CHROMA / 2]]))
+    mix = np.array([[1 / 3, 1 / 3, 1 / 3], [-0.5, 1, -0.5], [0.5, 0, -0.5]])
+    return cv2.transform(rgb.astype(np.float32), mix * [[1], [_CHROMA], [_CHROMA / 2]])
 
 
 def patch(image: Image, box: np.ndarray) -> np.ndarray:
@@ -89,7 +89,8 @@ class Template:
         spread = np.hypot(colours.std(axis=0), _COLOUR_SPREAD)
         distance = (((_colours(patches) - colours.mean(axis=0)) / spread) ** 2).sum(axis=1)
         contrast = contrasts / (_FAINT * np.median(_centred(self.examples)[1]))
-        return correlation * np.exp(-distance / (2 * _COLOUR_TOLERANCE**2)) * contrast.clip(0, 1)
+        doubt = 1 - correlation  # a close likeness in form excuses another shade
+        return correlation * np.exp(-_COLOUR_WEIGHT * distance * doubt) * contrast.clip(0, 1)
 
 
 def _in_window(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from croplens.core.errors import LabelError, OptionError
 from croplens.core.files import PathLike
 from croplens.labels import placed
 
-Layer = PathLike | pd.DataFrame
+Layer: TypeAlias = PathLike | pd.DataFrame
 
 _MARGIN_M = 0.002  # keeps rounding, here or in a reader, on the safe side of each limit
 _CHORDS = 1.003  # a buffer's arcs are chords, which must lie outside the true circle

@@ -1,7 +1,7 @@
 """What is to be sprayed: a result's rows as polygons, each with its rate."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import geopandas
 import numpy as np
@@ -15,7 +15,7 @@ from croplens.jobs.prescription.rates import Rates, Rule, assign
 from croplens.labels import placed
 from croplens.outputs.result import Result
 
-Placed = PathLike | Result | pd.DataFrame
+Placed: TypeAlias = PathLike | Result | pd.DataFrame
 
 _RADIUS_BOUNDS_M = (1.0, 10.0)
 _DIAMETERS_M = {"crown_diameter_m": 1.0, "diameter_cm": 0.01}

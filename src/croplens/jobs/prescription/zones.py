@@ -53,7 +53,7 @@ def exact_zones(
     """Polygons that cover the ground once, and their rates. Of overlaps, the highest rate wins."""
     across = math.ceil(math.sqrt(len(polygons) / _TILE_FEATURES)) or 1
     corners = np.reshape(limits.ground.bounds, (2, 2)) + np.array([[-1], [1]]) * _RIM_DEGREES
-    xs, ys = np.linspace(*corners, across + 1).T
+    xs, ys = np.linspace(corners[0], corners[1], across + 1).T
     boxes = (np.array([w, s, e, n]) for (w, e), (s, n) in product(pairwise(xs), pairwise(ys)))
     work = partial(_in_tile, shapely.STRtree(polygons), rates, elsewhere, limits)
     zones, values = zip(*ordered_map(work, boxes), strict=True)
