@@ -2,14 +2,16 @@
 
 import json
 import zipfile
+from contextlib import nullcontext
 
 import geopandas
 import numpy as np
+import pyarrow as pa
 import pytest
 import rasterio
 import shapely
 from affine import Affine
-from helpers import UTM, run
+from helpers import BOX, UTM, run
 from isoxml.converter.np_grid import to_numpy_array
 from isoxml.models.ddi_entities import DDEntity
 from isoxml.util.isoxml_io import isoxml_from_path
@@ -17,6 +19,8 @@ from pyproj import Transformer
 
 import croplens
 from croplens import CropLensError
+from croplens.outputs.findings import Findings
+from croplens.outputs.rows import Rows
 
 FORMATS = ("shapefile", "isoxml", "agras")
 ORIGIN = np.array([423_500, 4_644_000])
@@ -300,3 +304,29 @@ def test_command_line(tmp_path, capsys):
     assert "212.5 L/ha" in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert run("prescribe", tmp_path / "in.gpkg", *rates) == 0
     assert "Saving (%)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".geojson", ".kml", ".csv", ".xlsx"])
+@pytest.mark.parametrize("rough", [False, True])
+def test_the_approximate_flag_survives_each_of_our_formats(tmp_path, counted, suffix, rough):
+    (image,), table = counted.findings.rows.images, counted.table[:3]
+    numbers = dict.fromkeys((*BOX, "lon", "lat"), pa.float64())
+    rows = Rows({"label": pa.string(), **numbers, "approximate": pa.bool_()})
+    rows.add(image, table.assign(approximate=[False, None, rough]))
+    croplens.Result(Findings("Trees", rows, {}, [])).save(tmp_path / f"t{suffix}")
+    with pytest.raises(CropLensError, match="approximately") if rough else nullcontext():
+        assert made(tmp_path, tmp_path / f"t{suffix}", rates="tree=5")[0].summary["litres"] > 0
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_nothing_to_spray_is_a_normal_result(tmp_path, format):
+    result, written = made(tmp_path, pattern(), format, rates="a=0,b=0,c=0,missed=9", elsewhere=0)
+    assert not written.rates.any()
+    assert (result.summary["litres"], result.summary["saving_percent"]) == (0, 100)
+
+
+def test_a_rate_for_every_feature(tmp_path):
+    boxes = layer([shapely.box(x, 0, x + 1, 5) for x in range(60)], dose=np.arange(60) * 1.01)
+    result, written = made(tmp_path, boxes, "isoxml", by="dose", rates=None)
+    assert written.at([(0.5, 2), (33.5, 2)]) == pytest.approx([0, 33.33], abs=1e-9)
+    assert len(result.findings.legend) <= 25
