@@ -53,7 +53,9 @@ def cards(
     as_json: options.Json = False,
 ) -> None:
     """Measure water-sensitive cards in scans or photos."""
-    if stains and (stains.suffix.lower() not in (".csv", ".xlsx") or stains in (outputs or [])):
+    if stains and (
+        stains.suffix.lower() not in (".csv", ".xlsx") or stains in map(Path, outputs or [])
+    ):
         raise OptionError(f"--stains needs a .csv or .xlsx file of its own, not {stains}")
     job = partial(
         croplens.measure_cards, inputs, dpi=dpi, card_size=card_size, spread=spread, rate=rate,

@@ -5,30 +5,20 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Images, or folders of them.")]
+# Text, since a path would lose the double slash of an address.
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images, or folders of them.")]
 Data = Annotated[
     list[Path], Argument(metavar="DATA...", help="Labelled data: folders or label files.")
 ]
 Model = Annotated[
     str, Argument(metavar="MODEL", help="A model file, or a bundled one, such as trees or leaves.")
 ]
+_FORMATS = ".csv .xlsx .gpkg .geojson .shp .kml .png .jpg .html or postgresql://. May be repeated."
 Outputs = Annotated[
-    list[Path] | None,
-    Option(
-        "-o",
-        "--output",
-        metavar="FILE",
-        help="Write .csv .xlsx .gpkg .geojson .shp .kml .png .jpg or .html. May be repeated.",
-    ),
+    list[str] | None, Option("-o", "--output", metavar="FILE", help=f"Write {_FORMATS}")
 ]
 MapOutputs = Annotated[
-    list[Path] | None,
-    Option(
-        "-o",
-        "--output",
-        metavar="FILE",
-        help="Write .tif .csv .xlsx .gpkg .geojson .shp .kml .png .jpg or .html. May be repeated.",
-    ),
+    list[str] | None, Option("-o", "--output", metavar="FILE", help=f"Write .tif {_FORMATS}")
 ]
 Taught = Annotated[
     str | None, Option("--model", metavar="FILE", help="A model that was taught before.")
@@ -53,6 +43,12 @@ Threshold = Annotated[
 ]
 Scale = Annotated[
     float | None, Option(help="Resize images by this factor, in place of the one that is found.")
+]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
+]
+Device = Annotated[
+    str | None, Option(metavar="cpu|cuda", help="Run the network on an NVIDIA GPU with cuda.")
 ]
 Masks = Annotated[
     Path | None, Option(metavar="FOLDER", help="Write each image's class indices there, as PNG.")

@@ -17,6 +17,17 @@ class ImageError(CropLensError):
         self.cause = cause
 
 
+class PartError(ImageError):
+    """One file of a mosaic cannot be read."""
+
+    def __init__(self, cause: str, part: str) -> None:
+        super().__init__(f"{part}: {cause}")
+        self.part, self.reason = part, cause
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return PartError, (self.reason, self.part)
+
+
 class LabelError(CropLensError):
     """Labelled data cannot be found or understood."""
 
@@ -29,8 +40,16 @@ class OutputError(CropLensError):
     """A result cannot be written."""
 
 
+class ClusterError(CropLensError):
+    """A cluster cannot be reached, or has failed."""
+
+
 class TrainingError(CropLensError):
     """Training cannot start or cannot finish."""
+
+
+class InMemoryError(Exception):
+    """Pixels that no file holds have no fingerprint. Users never see this."""
 
 
 def require_positive(**options: float | None) -> None:

@@ -23,6 +23,12 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(found)
 
 
+def stamp(path: Path) -> tuple[str, int, int]:
+    """What changes when the file does."""
+    status = path.stat()
+    return str(path.absolute()), status.st_size, status.st_mtime_ns
+
+
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
     if path.is_dir():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from croplens.core.errors import ImageError
+from croplens.core.errors import ImageError, InMemoryError
 from croplens.imagery.depth import to_8_bit, white_level
 from croplens.imagery.place import Place
 from croplens.imagery.raster import check_bands
@@ -38,6 +38,10 @@ class ArraySource:
     def __init__(self, array: np.ndarray, bands: Sequence[int] | None) -> None:
         self._rgb = as_rgb(array, bands)
         self.height, self.width = self._rgb.shape[:2]
+
+    @property
+    def fingerprint(self) -> object:
+        raise InMemoryError
 
     def overview_for(self, reduction: int) -> int:
         return 1

@@ -1,14 +1,18 @@
 """Running a job over many inputs, so that one bad file costs only itself."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from croplens.core.errors import ImageError
+from croplens.core.errors import ImageError, PartError
 from croplens.core.progress import Progress
-from croplens.core.threads import ordered_map
-from croplens.imagery.image import Image, Overrides, open_image
+from croplens.core.running import spread
+from croplens.imagery.image import Image, Overrides, naming_errors, open_image
 from croplens.imagery.inputs import Inputs, Item, list_inputs
+from croplens.imagery.mosaic import MosaicSource, pieces_of_one
+from croplens.imagery.raster import RasterSource
 
 Prepared = TypeVar("Prepared")
 
@@ -20,14 +24,37 @@ class Failure(NamedTuple):
     image: str
     reason: str
 
+    @staticmethod
+    def of(name: str, error: ImageError) -> "Failure":
+        return Failure(name.encode(errors="replace").decode(), error.cause)
+
     def __str__(self) -> str:
         return f"{self.image}: {self.reason}"
 
 
+def _prepared(prepare: Callable[[Image], Any], opened: Image | Failure) -> tuple[Any, Any]:
+    if isinstance(opened, Failure):
+        return opened, None
+    try:
+        return opened, prepare(opened)
+    except ImageError as error:
+        return opened, error
+
+
+def _released(work: Callable[[Image], Prepared], image: Image) -> Prepared:
+    outcome = work(image)
+    image.pyramid.release()
+    return outcome
+
+
 class Batch:
-    def __init__(self, inputs: Inputs, overrides: Overrides) -> None:
-        self.items, self._overrides = list_inputs(inputs), overrides
-        self._done = 0
+    def __init__(
+        self, inputs: Inputs, overrides: Overrides, adjust: Callable[[Image], object] | None = None
+    ) -> None:
+        """`adjust` may change each image when it is opened, which later work must not."""
+        self.items, self._overrides, self._adjust = list_inputs(inputs), overrides, adjust
+        self._mosaics: dict[str, Image] = {}
+        self._done = self._parts_failed = 0
         self.failures: list[Failure] = []
 
     def share(self, of_this_image: float) -> float:
@@ -41,55 +68,85 @@ class Batch:
             if isinstance(item.source, Path) and item.source.resolve() in gone:
                 del self.items[name]
         if not self.items:
-            raise ImageError("no images were given, only their masks")
+            raise ImageError("no images were given, only the masks or layers that go with them")
+
+    def _open(self, name: str, item: Item) -> Image | Failure:
+        try:
+            image = self._mosaics.get(name) or open_image(item.source, self._overrides, name)
+            if self._adjust:
+                self._adjust(image)
+        except ImageError as error:
+            return Failure.of(name, error)
+        return image
+
+    def join_rasters(self, all_of_them: bool = False) -> None:
+        """Make one input of the rasters that are pieces of one picture, or of all placed ones."""
+        rasters = {}
+        for name, item in self.items.items() if len(self.items) > 1 else ():
+            with suppress(ImageError):
+                source = item.is_raster and open_image(item.source, self._overrides).source
+                if isinstance(source, RasterSource) and source.place:
+                    rasters[name] = source
+        if len(rasters) < 2:
+            return
+        for first, *others in [list(rasters)] if all_of_them else pieces_of_one(rasters):
+            with naming_errors(first):
+                source = MosaicSource({name: rasters[name] for name in (first, *others)})
+                self._mosaics[first] = Image(first, source, self._overrides)
+            self._mosaics[first].name += f" and {len(others)} more"
+            for name in others:
+                del self.items[name]
 
     def headers(self) -> list[Image]:
         """The inputs that open, with no pixel read. Raises if none does, before any long work."""
-        images, errors = [], []
-        for name, item in self.items.items():
-            try:
-                images.append(open_image(item.source, self._overrides, name))
-            except ImageError as error:
-                errors.append(str(error).encode(errors="replace").decode())
-        if not images:
-            raise ImageError("\n".join(errors))
+        opened = [self._open(*each) for each in self.items.items()]
+        if not (images := [each for each in opened if isinstance(each, Image)]):
+            raise ImageError("\n".join(map(str, opened)))
         return images
 
+    def attempt(
+        self,
+        image: Image,
+        work: Callable[[], Prepared],
+        undo: Callable[[Image], object] = lambda image: None,
+    ) -> list[Prepared]:
+        """What `work` gives, or nothing if the image fails. A mosaic loses only its broken file."""
+        while True:
+            try:
+                return [work()]
+            except ImageError as error:
+                undo(image)
+                if not (isinstance(error, PartError) and image.leave_out(error.part)):
+                    self.failures.append(Failure.of(image.name, error))
+                    return []
+                self.failures.append(Failure(error.part, error.reason))
+                self._parts_failed += 1
+
     def images(
-        self, prepare: Callable[[Image], Prepared], ahead: int | None = None
+        self, prepare: Callable[[Image], Prepared], ahead: int = 0
     ) -> Iterator[tuple[Image, Prepared]]:
         """Each readable image with what `prepare` made of it, working ahead on threads.
 
         Raises at the end if every input has failed.
         """
-
-        def start(item: tuple[str, Item]) -> tuple[Image, Prepared] | Failure:
-            try:
-                image = open_image(item[1].source, self._overrides, item[0])
-                return image, prepare(image)
-            except ImageError as error:
-                return Failure(item[0].encode(errors="replace").decode(), error.cause)
-
-        for outcome in ordered_map(start, self.items.items(), ahead):
-            if isinstance(outcome, Failure):
-                self.failures.append(outcome)
+        opened = (self._open(*each) for each in self.items.items())
+        for image, made in spread(partial(_prepared, prepare), opened, len(self.items), ahead):
+            if isinstance(image, Failure):
+                self.failures.append(image)
             else:
-                yield outcome
-                outcome[0].pyramid.release()
+                # Once more, and here: the error may be a worker's, an earlier run's or one part's.
+                again = isinstance(made, ImageError)
+                for outcome in self.attempt(image, partial(prepare, image)) if again else [made]:
+                    yield image, outcome
+                image.pyramid.release()
             self._done += 1
-        if len(self.failures) == len(self.items):
+        if len(self.failures) - self._parts_failed == len(self.items):
             raise ImageError("\n".join(map(str, self.failures)))
 
     def each(
         self, work: Callable[[Image], Prepared], doing: str, progress: Progress
     ) -> Iterator[tuple[Image, Prepared]]:
         """Like `images`, for work that is done with an image's pixels when it returns."""
-
-        def finish(image: Image) -> Prepared:
-            outcome = work(image)
-            image.pyramid.release()
-            return outcome
-
-        for image, outcome in self.images(finish):
+        for image, outcome in self.images(partial(_released, work)):
             progress(f"{doing} {image.name}", self.share(1))
             yield image, outcome

@@ -12,12 +12,15 @@ from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from croplens.core.errors import ImageError, OptionError, require_positive
+from croplens.core.errors import ImageError, OptionError, PartError, require_positive
 from croplens.imagery.array import ArraySource
+from croplens.imagery.map_tiles import TileSource, finest_level
+from croplens.imagery.mosaic import MosaicSource
 from croplens.imagery.photo import PhotoSource
 from croplens.imagery.place import Place, apply, opencv_matrix
 from croplens.imagery.pyramid import MAX_REDUCTION, Pyramid
 from croplens.imagery.raster import RasterSource
+from croplens.imagery.remote import Url
 from croplens.imagery.source import Source, Window
 
 RASTER_SUFFIXES = {".tif", ".tiff", ".vrt", ".jp2"}
@@ -59,7 +62,7 @@ class Image:
     """An upright image. Coordinates are its full-size pixels, from the top left corner."""
 
     def __init__(self, name: str, source: Source, overrides: Overrides) -> None:
-        self.name = name
+        self.name, self.source = name, source
         self.width, self.height = source.width, source.height
         self.shot = source.shot
         self.place = source.place
@@ -91,6 +94,34 @@ class Image:
         if diagonal_m:
             self.pixel_m = (diagonal_m / math.hypot(self.width, self.height),) * 2
         return bool(diagonal_m)
+
+    def place_by_camera(self) -> None:
+        """Give a photo that looks straight down the place that its GPS and heading imply."""
+        shot = self.shot
+        if self.place or not (shot and shot.lonlat and shot.heading is not None):
+            return
+        self.scale_by_camera(None)
+        if self.pixel_m:
+            size = (self.width, self.height)
+            self.place = Place.of_photo(shot.lonlat, shot.heading, self.pixel_m[0], size)
+
+    @property
+    def approximate(self) -> bool:
+        return bool(self.place and self.place.approximate)
+
+    @property
+    def mosaic(self) -> MosaicSource | None:
+        return self.source if isinstance(self.source, MosaicSource) else None
+
+    @property
+    def fingerprint(self) -> object:
+        place = self.place and (self.place.transform, self.place.crs and self.place.crs.srs)
+        return self.name, self.source.fingerprint, place, self.pixel_m
+
+    def leave_out(self, part: str) -> bool:
+        """Go on without one of its files, if it has others."""
+        self.pyramid.release()
+        return isinstance(self.source, MosaicSource | TileSource) and self.source.leave_out(part)
 
     def hectares(self, area_px: float) -> float | None:
         return area_px * math.prod(self.pixel_m) / 10_000 if self.pixel_m else None
@@ -161,6 +192,8 @@ def _reduction(shrink: float) -> int:
 def naming_errors(name: str) -> Iterator[None]:
     try:
         yield
+    except PartError:
+        raise
     except ImageError as error:
         raise ImageError(error.cause, name) from error
     except OSError as error:
@@ -174,12 +207,16 @@ def _is_deep_colour(path: Path) -> bool:
     return header.startswith(b"\x89PNG") and header[24:] in (b"\x10\x02", b"\x10\x04", b"\x10\x06")
 
 
-def _source(item: Path | np.ndarray, bands: Sequence[int] | None) -> Source:
+def _source(item: Path | Url | np.ndarray, bands: Sequence[int] | None) -> Source:
     if isinstance(item, np.ndarray):
         return ArraySource(item, bands)
+    if isinstance(item, Url):
+        return RasterSource(item, bands)
     if any("\ud800" <= letter <= "\udfff" for letter in str(item)):
         raise ImageError("its name is not valid Unicode; rename it")
     if item.is_dir():
+        if level := finest_level(item):
+            return TileSource(level, bands)
         raise ImageError(f"the folder holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
     if not _is_deep_colour(item) and item.suffix.lower() in PHOTO_SUFFIXES:
         return PhotoSource(item, bands)
@@ -194,7 +231,7 @@ def _source(item: Path | np.ndarray, bands: Sequence[int] | None) -> Source:
 
 
 def open_image(
-    item: Path | np.ndarray, overrides: Overrides | None = None, name: str = ""
+    item: Path | Url | np.ndarray, overrides: Overrides | None = None, name: str = ""
 ) -> Image:
     """Open a file or an array. A file's pixels are decoded only when they are read."""
     overrides = overrides or Overrides()

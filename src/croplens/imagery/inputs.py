@@ -11,7 +11,9 @@ import numpy as np
 from croplens.core.errors import ImageError
 from croplens.core.files import PathLike, files_under
 from croplens.imagery import raster
-from croplens.imagery.image import IMAGE_SUFFIXES
+from croplens.imagery.image import IMAGE_SUFFIXES, RASTER_SUFFIXES
+from croplens.imagery.map_tiles import finest_level
+from croplens.imagery.remote import Url
 
 Inputs = PathLike | np.ndarray | Iterable[PathLike | np.ndarray]
 
@@ -20,9 +22,13 @@ OVERLAY_MARK = "Drawn by CropLens"
 
 
 class Item(NamedTuple):
-    source: Path | np.ndarray
+    source: Path | Url | np.ndarray
     within: Path
     """Its path below the folder that was given, or its bare name."""
+
+    @property
+    def is_raster(self) -> bool:
+        return self.within.suffix.lower() in RASTER_SUFFIXES
 
 
 def _is_overlay(path: Path) -> bool:
@@ -34,9 +40,21 @@ def _is_overlay(path: Path) -> bool:
     return False
 
 
+def _tiles_as_one(folder: Path, paths: list[Path]) -> list[Path]:
+    """With each folder of map tiles in the place of all the zoom levels in it."""
+    if folder.name.isdecimal() and finest_level(folder):
+        return [folder]
+    tiles = [path for path in paths if (path.stem + path.parent.name).isdecimal()]
+    roots = {path.parents[2] for path in tiles if len(path.relative_to(folder).parts) > 2}
+    roots = set(filter(finest_level, roots))
+    taken = {path for path in tiles if path.parent.parent.parent in roots}
+    return sorted(set(paths) - taken | roots)
+
+
 def images_in(folder: Path) -> list[Path]:
     """Every image at any depth, but not the parts of a VRT, which shows them already."""
-    paths = [path for path in files_under(folder, IMAGE_SUFFIXES) if not _is_overlay(path)]
+    paths = _tiles_as_one(folder, files_under(folder, IMAGE_SUFFIXES))
+    paths = [path for path in paths if not _is_overlay(path)]
     parts: set[Path] = set()
     for mosaic in (path for path in paths if path.suffix.lower() == ".vrt"):
         try:
@@ -59,6 +77,10 @@ def list_inputs(inputs: Inputs) -> dict[str, Item]:
     for number, item in enumerate(items):
         if isinstance(item, np.ndarray):
             found[f"array {number}"] = Item(item, Path(f"array {number}"))
+            continue
+        if url := Url.of(item):
+            taken = url.shown in found and found[url.shown].source != url
+            found[url.shown + f" ({number + 1})" * taken] = Item(url, Path(url.file_name))
             continue
         given = Path(item)
         for path in (given.is_dir() and images_in(given)) or [given]:

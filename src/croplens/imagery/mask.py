@@ -6,6 +6,8 @@ nodata values and borders that nobody flagged.
 
 import cv2
 import numpy as np
+import shapely
+from rasterio.features import shapes
 
 _SIDE = 9  # a flat patch smaller than this is a shadow or a glint
 _BLANKS = (((0, 0, 0), (2, 2, 2)), ((253, 253, 253), (255, 255, 255)))
@@ -20,6 +22,15 @@ def valid_pixels(rgb: np.ndarray) -> np.ndarray:
             kernel = np.ones((_SIDE, _SIDE), np.uint8)
             valid &= cv2.morphologyEx(cv2.inRange(rgb, low, high), cv2.MORPH_OPEN, kernel) == 0
     return valid
+
+
+def ground_shape(valid: np.ndarray) -> shapely.Geometry:
+    """The outline of the valid pixels, to within two of them."""
+    coarse = np.ascontiguousarray(valid[1::3, 1::3] if min(valid.shape) > 1 else [[False]])
+    traced = [shapely.geometry.shape(s) for s, _ in shapes(coarse.view(np.uint8), coarse)]
+    factors = np.divide(valid.shape, coarse.shape)[::-1]
+    outline = shapely.transform(shapely.multipolygons(traced or [None]), lambda p: p * factors)
+    return shapely.make_valid(outline.simplify(2), method="structure", keep_collapsed=False)
 
 
 def mirrored(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import ExifTags, ImageOps
 from PIL import Image as Pillow
 
 from croplens.core.errors import ImageError
+from croplens.core.files import stamp
 from croplens.imagery import raster
 from croplens.imagery.array import as_rgb
 from croplens.imagery.place import Place
@@ -22,7 +24,8 @@ MAX_PIXELS = 400 * 10**6
 _FORMATS = ["JPEG", "PNG", "HEIF", "WEBP", "BMP", "TIFF"]
 _FULL_FRAME_DIAGONAL_MM = 43.27
 _SENSOR_UNIT_MM = {2: 25.4, 3: 10.0, 4: 1.0}
-_TILT_DEGREES = 15
+_TILT_DEGREES, _STRAIGHT_DOWN_DEGREES = 15, 5
+_WIDEST_SENSOR = 1.6
 _limit_lock = threading.Lock()
 
 pi_heif.register_heif_opener()
@@ -69,7 +72,10 @@ def _view(photo: Pillow.Image, exif: Pillow.Exif) -> float | None:
     """The sensor's diagonal over the focal length."""
     tags, names = exif.get_ifd(ExifTags.IFD.Exif), ExifTags.Base
     with suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
-        return _FULL_FRAME_DIAGONAL_MM / int(tags[names.FocalLengthIn35mmFilm])
+        # A wide photo is a strip of the sensor, and the equivalent is that of the whole sensor.
+        wide = max(photo.size) / min(photo.size)
+        strip = math.hypot(1, 1 / wide) / math.hypot(1, 3 / 4) if wide > _WIDEST_SENSOR else 1
+        return strip * _FULL_FRAME_DIAGONAL_MM / int(tags[names.FocalLengthIn35mmFilm])
     with suppress(KeyError, TypeError, ValueError, ZeroDivisionError):
         unit_mm = _SENSOR_UNIT_MM[tags.get(names.FocalPlaneResolutionUnit, 2)]
         # The size as it was taken: the photo may have been reduced since.
@@ -93,7 +99,13 @@ def _shot(photo: Pillow.Image, exif: Pillow.Exif) -> Shot | None:
         return None
     height_m, pitch = _noted(photo, b"RelativeAltitude"), _noted(photo, b"GimbalPitchDegree")
     footprint_m = height_m * view if view and height_m and height_m > 0 else None
-    return Shot(lonlat, footprint_m, view, pitch is not None and abs(pitch + 90) > _TILT_DEGREES)
+    heading = _noted(photo, b"GimbalYawDegree")
+    if heading is None or pitch is None or abs(pitch + 90) > _STRAIGHT_DOWN_DEGREES:
+        heading = None
+    else:  # looking down, roll turns the photo as yaw does; some gimbals give half a turn of each
+        heading += _noted(photo, b"GimbalRollDegree") or 0
+    oblique = pitch is not None and abs(pitch + 90) > _TILT_DEGREES
+    return Shot(lonlat, footprint_m, view, oblique, heading)
 
 
 def _sidecar_place(path: Path) -> Place | None:
@@ -108,7 +120,7 @@ def _sidecar_place(path: Path) -> Place | None:
 
 class PhotoSource:
     def __init__(self, path: Path, bands: Sequence[int] | None) -> None:
-        self._path, self._bands = path, bands
+        self._path, self._bands, self.fingerprint = path, bands, (stamp(path), bands)
         with opened(path) as photo:
             # The base method reads the header alone; PNG's own would decode every pixel.
             exif = Pillow.Image.getexif(photo)
@@ -119,6 +131,8 @@ class PhotoSource:
             self.shot = _shot(photo, exif)
             self._is_jpeg = photo.format in ("JPEG", "MPO")
         self.turned = orientation in range(2, 9)
+        if self.turned and self.shot:  # the gimbal's heading is that of the sensor's top
+            self.shot = replace(self.shot, heading=None)
         self.block = (self.width, self.height)
         self.place = None if self.turned else _sidecar_place(path)
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from affine import Affine
@@ -30,19 +30,42 @@ def project(transformer: Transformer, points: np.ndarray, direction: str = "FORW
     return np.stack(transformer.transform(x, y, direction=direction), axis=-1)
 
 
+@lru_cache(32)
+def _transformer(source: CRS, target: CRS | str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
 @dataclass(frozen=True)
 class Place:
     """The georeference of an image. A bare world file has a transform but no CRS."""
 
     transform: Affine
     crs: CRS | None
+    approximate: bool = False
+    """Whether it comes from one photo's GPS and compass, and so may be metres off."""
+
+    @staticmethod
+    def of_photo(
+        lonlat: tuple[float, float], heading: float, pixel_m: float, size: tuple[int, int]
+    ) -> "Place":
+        """Flat ground under a camera that points down, in the UTM zone there."""
+        lon, lat = lonlat
+        crs = CRS((32601 if lat >= 0 else 32701) + int((lon + 180) % 360 // 6))
+        ahead = Geod(ellps="WGS84").fwd(lon, lat, heading, 100)[:2]
+        middle, top = project(_transformer(CRS(WGS84), crs), np.array([lonlat, ahead]))
+        east, north = (top - middle) / 100 * pixel_m
+        turned = Affine(north, -east, middle[0], -east, -north, middle[1])
+        return Place(turned @ Affine.translation(-size[0] / 2, -size[1] / 2), crs, True)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Place, (self.transform, self.crs, self.approximate)
 
     @cached_property
     def _to_wgs84(self) -> Transformer | None:
         if self.crs is None:
             return None
         try:
-            return Transformer.from_crs(self.crs, WGS84, always_xy=True)
+            return _transformer(self.crs, WGS84)
         except ProjError:  # a local grid
             return None
 
@@ -66,6 +89,20 @@ class Place:
     def from_lonlat(self, lonlat: np.ndarray) -> np.ndarray:
         assert self._to_wgs84 is not None
         return self.to_pixels(project(self._to_wgs84, lonlat, "INVERSE"))
+
+    def pixels_of(self, other: "Place", pixels: np.ndarray) -> np.ndarray:
+        """Another image's pixels as this one's. If either is not on Earth, they share a map."""
+        points = other.to_map(pixels)
+        if self.on_earth and other.on_earth and self.crs != other.crs:
+            points = project(_transformer(other.crs, self.crs), points)
+        return self.to_pixels(points)
+
+    def fitted_from(self, other: "Place", pixels: np.ndarray) -> Affine:
+        """`pixels_of` as one transform, which holds near the given pixels."""
+        if self.crs == other.crs:
+            return ~self.transform @ other.transform
+        known = np.column_stack([pixels, np.ones(len(pixels))])
+        return Affine(*np.linalg.lstsq(known, self.pixels_of(other, pixels))[0].T.ravel())
 
     def pixel_size_m(self, x: float, y: float) -> tuple[float, float] | None:
         """True ground width and height of the pixel at x, y, whatever the map's units."""

@@ -53,6 +53,10 @@ class Pyramid:
         self._lock = threading.Lock()
         self.cached_bytes = 0
 
+    def __reduce__(self) -> tuple[type, tuple[Source]]:
+        """A copy for another process starts empty."""
+        return Pyramid, (self._source,)
+
     def release(self) -> None:
         with self._lock:
             self._cells.clear()

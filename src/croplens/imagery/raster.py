@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,9 +21,11 @@ from rasterio.transform import from_gcps
 from rasterio.windows import Window as GdalWindow
 
 from croplens.core.errors import ImageError
+from croplens.core.files import stamp
 from croplens.imagery.depth import to_8_bit, white_level
 from croplens.imagery.place import Place
-from croplens.imagery.source import Shot, Window
+from croplens.imagery.remote import GDAL_OPTIONS, Url
+from croplens.imagery.source import Grid, Shot, Window
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +41,21 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rast
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[DatasetReader]:
+def opened(path: Path | Url) -> Iterator[DatasetReader]:
     """A handle for one thread. Closing it also frees its share of GDAL's block cache."""
+    name, drivers, options = (
+        (f"/vsicurl/{path}", ["GTiff"], GDAL_OPTIONS)
+        if isinstance(path, Url)
+        else (str(path.absolute()), _DRIVERS, {})
+    )
     try:
-        with rasterio.Env(), DatasetReader(str(path.absolute()), driver=_DRIVERS) as dataset:
+        with rasterio.Env(**options), DatasetReader(name, driver=drivers) as dataset:
             yield dataset
     except RasterioError as error:
-        cause = error.__cause__ or error
+        cause = str(error.__cause__ or error)
+        if isinstance(path, Url):
+            cause = cause.replace(name, path.shown).replace(path, path.shown).split("?")[0]
+            raise ImageError(f"cannot be read by range as a GeoTIFF ({cause})") from None
         raise ImageError(f"damaged, cut short or not an image ({cause})") from error
 
 
@@ -57,10 +68,24 @@ def read_place(dataset: DatasetReader) -> Place | None:
     prj = Path(dataset.name).with_suffix(".prj")  # GDAL reads this only for some formats
     try:
         if not crs:
-            return Place(transform, CRS(prj.read_text("utf-8-sig")) if prj.is_file() else None)
+            found = os.path.isfile(prj)  # noqa: PTH113  a signed address is too long for Path
+            return Place(transform, CRS(prj.read_text("utf-8-sig")) if found else None)
         return Place(transform, CRS(crs.to_wkt(version="WKT2_2019")))
     except (CRSError, UnicodeDecodeError) as error:
         raise ImageError(f"its CRS cannot be understood ({error})") from error
+
+
+def check_size(grid: Grid) -> None:
+    if (
+        grid.width * grid.height > MAX_PIXELS
+        or max(grid.width, grid.height) > MAX_SIDE
+        or math.prod(grid.block) > MAX_BLOCK_PIXELS
+    ):
+        raise ImageError(
+            f"claims {grid.width:,} × {grid.height:,} pixels; the limit for a raster is "
+            f"{MAX_PIXELS // 10**9} gigapixels, {MAX_SIDE:,} a side and "
+            f"{MAX_BLOCK_PIXELS // 10**6} megapixels in one block"
+        )
 
 
 def check_bands(bands: Sequence[int], count: int) -> list[int]:
@@ -77,11 +102,12 @@ def _colour_bands(dataset: DatasetReader) -> list[int]:
             return [names.index(colour) + 1 for colour in _RGB]
     plain = [band for band, tag in enumerate(tags, 1) if tag != "alpha"] or [1]
     if len(plain) > 4:
-        log.warning("%s: no band is tagged with a colour; using 1,2,3 (see --bands)", dataset.name)
+        name = Url(dataset.name).shown if dataset.name.startswith("/vsi") else dataset.name
+        log.warning("%s: no band is tagged with a colour; using 1,2,3 (see --bands)", name)
     return plain[:3] if len(plain) >= 3 else plain[:1]
 
 
-def _stored_block(dataset: DatasetReader, parents: tuple[Path, ...] = ()) -> tuple[int, int]:
+def stored_block(dataset: DatasetReader, parents: tuple[Path, ...] = ()) -> tuple[int, int]:
     """Block width and height. A VRT has those of its parts, which must all be local files."""
     if dataset.driver != "VRT":
         return dataset.block_shapes[0][::-1]
@@ -94,23 +120,35 @@ def _stored_block(dataset: DatasetReader, parents: tuple[Path, ...] = ()) -> tup
             raise ImageError(f"the VRT refers to {part}, which is not a file on this computer")
         if part.suffix.lower() not in (".ovr", ".msk", ".xml"):
             with opened(part) as inner:
-                blocks.append(_stored_block(inner, (*parents, here)))
+                blocks.append(stored_block(inner, (*parents, here)))
     return max(blocks, default=(128, 128))
+
+
+def _stored_ends(dataset: DatasetReader) -> list[str | None]:
+    """Where some blocks lie in the file, which moves when any before them changes."""
+    height, width = dataset.block_shapes[0]
+    x, y = (dataset.width - 1) // width, (dataset.height - 1) // height
+    names = [f"BLOCK_{what}_{x // n}_{y // n}" for what in ("OFFSET", "SIZE") for n in (1, 2)]
+    return [dataset.get_tag_item(name, "TIFF", 1) for name in names]
 
 
 class RasterSource:
     shot: Shot | None = None
 
-    def __init__(self, path: Path, bands: Sequence[int] | None) -> None:
-        self._path = path
+    def __init__(self, path: Path | Url, bands: Sequence[int] | None) -> None:
+        self.path = path
         with opened(path) as dataset:
             self.width, self.height = dataset.width, dataset.height
-            self.block = _stored_block(dataset)
-            self._check_size()
+            self.block = stored_block(dataset)
+            check_size(self)
             self._bands = check_bands(bands, dataset.count) if bands else _colour_bands(dataset)
             first = self._bands[0]
             self._overviews: list[int] = dataset.overviews(first)
             self.place = read_place(dataset)
+            if isinstance(path, Url):
+                self.fingerprint: object = (path.shown, _stored_ends(dataset), self._bands)
+            else:
+                self.fingerprint = ([stamp(Path(file)) for file in dataset.files], self._bands)
             self._dtype = np.dtype(dataset.dtypes[first - 1].replace("complex_int16", "complex64"))
             self._nodata = dataset.nodatavals[first - 1]
             self._palette = _palette(dataset, first)
@@ -120,18 +158,8 @@ class RasterSource:
             self._has_mask = dataset.mask_flag_enums[first - 1] == [MaskFlags.per_dataset]
         if self._dtype.kind == "c":
             raise ImageError("holds complex numbers, not colours")
-
-    def _check_size(self) -> None:
-        if (
-            self.width * self.height > MAX_PIXELS
-            or max(self.width, self.height) > MAX_SIDE
-            or math.prod(self.block) > MAX_BLOCK_PIXELS
-        ):
-            raise ImageError(
-                f"claims {self.width:,} × {self.height:,} pixels; the limit for a raster is "
-                f"{MAX_PIXELS // 10**9} gigapixels, {MAX_SIDE:,} a side and "
-                f"{MAX_BLOCK_PIXELS // 10**6} megapixels in one block"
-            )
+        self.is_deep = self._dtype != np.uint8 and self._palette is None
+        self.kind = (self._dtype.name, len(self._bands))
 
     def _read(
         self, dataset: DatasetReader, window: Window, overview: int
@@ -152,10 +180,10 @@ class RasterSource:
         return colours, np.logical_or.reduce(flags) if flags else None
 
     @cached_property
-    def _white(self) -> float:
+    def white(self) -> float:
         """From windows spread over the raster; from more of them where it is mostly empty."""
         whole, sample = Window(0, 0, self.width, self.height), []
-        with opened(self._path) as dataset:
+        with opened(self.path) as dataset:
             for across in (4, 16, 64):
                 for row, column in np.ndindex(across, across):
                     x, y = self.width * (column + 0.5) / across, self.height * (row + 0.5) / across
@@ -171,13 +199,13 @@ class RasterSource:
         # Overviews are often made by dropping pixels; averaging a finer one hides the aliasing.
         return max((n for n in self._overviews if reduction % (2 * n) == 0), default=1)
 
-    def decode(self, window: Window, overview: int) -> np.ndarray:
-        with opened(self._path) as dataset:
+    def decode(self, window: Window, overview: int, white: float | None = None) -> np.ndarray:
+        with opened(self.path) as dataset:
             planes, flagged = self._read(dataset, window, overview)
         if self._palette is not None:
             rgb = self._palette[planes[0]]
         else:
-            planes = planes if self._dtype == np.uint8 else to_8_bit(planes, self._white)
+            planes = to_8_bit(planes, white or self.white) if self.is_deep else planes
             rgb = cv2.merge(list(planes) * (3 // len(planes)))
         if flagged is not None and flagged.any():
             rgb = cv2.bitwise_and(rgb, rgb, mask=(~flagged).view(np.uint8))

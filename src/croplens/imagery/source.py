@@ -1,5 +1,6 @@
 """What an image needs from a file format."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -15,6 +16,13 @@ class Window(NamedTuple):
     y: int
     width: int
     height: int
+
+    @staticmethod
+    def around(points: np.ndarray) -> "Window":
+        """The least one that holds the points, to a hundredth of a pixel."""
+        x, y = map(math.floor, points.min(axis=0) + 0.01)
+        right, bottom = map(math.ceil, points.max(axis=0) - 0.01)
+        return Window(x, y, right - x, bottom - y)
 
     def slices(self) -> tuple[slice, slice]:
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
@@ -37,6 +45,10 @@ class Window(NamedTuple):
     def box(self) -> tuple[int, int, int, int]:
         return self.x, self.y, self.x + self.width, self.y + self.height
 
+    @property
+    def corners(self) -> np.ndarray:
+        return np.array(self.box, float)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
+
 
 @dataclass(frozen=True)
 class Shot:
@@ -49,17 +61,27 @@ class Shot:
     """That diagonal for each metre of the camera's height."""
     oblique: bool = False
     """Whether the camera is known not to have pointed down."""
+    heading: float | None = None
+    """The bearing of the photo's top in degrees, if the camera is known to have pointed down."""
 
 
-class Source(Protocol):
-    """The pixels of one file or array."""
-
+class Grid(Protocol):
     width: int
     height: int
     block: tuple[int, int]
     """Width and height of the least that can be decoded alone."""
+
+
+class Source(Grid, Protocol):
+    """The pixels of one file or array."""
+
     place: Place | None
     shot: Shot | None
+
+    @property
+    def fingerprint(self) -> object:
+        """What changes if the pixels do."""
+        ...
 
     def overview_for(self, reduction: int) -> int:
         """The greatest factor of `reduction` at which decoding directly is cheaper and as good."""

@@ -74,8 +74,8 @@ def profile(title: str, points: np.ndarray, level: float | None = None) -> Chart
 def histogram(findings: Findings) -> Chart | None:
     if not findings.histogram:
         return None
-    values = findings.rows.column(findings.histogram).drop_null().to_numpy()
-    return bars(heading(findings.histogram), values) if values.any() else None
+    values, counts = findings.rows.spread_of(findings.histogram)
+    return bars(heading(findings.histogram), values, counts) if values.any() else None
 
 
 def photo_map(findings: Findings) -> dict[str, Any] | None:

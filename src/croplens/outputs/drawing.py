@@ -1,6 +1,7 @@
 """Drawing boxes, outlines and heat on an image."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -33,6 +34,12 @@ def legend(findings: Findings) -> dict[str, str]:
     return findings.legend or colours(findings.classes)
 
 
+def full_legend(findings: Findings) -> dict[str, str]:
+    return legend(findings) | {
+        k: v for each in findings.marks.values() for k, v in each.legend.items()
+    }
+
+
 def backdrop(image: Image, side_px: float, least_px: float = 0) -> tuple[np.ndarray, np.ndarray]:
     """The whole image within `side_px`, and the factors that take x and y there.
 
@@ -50,15 +57,43 @@ def backdrop(image: Image, side_px: float, least_px: float = 0) -> tuple[np.ndar
     return rgb, np.array([scaling.a, scaling.e])
 
 
+def rings_of(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All corners; where each ring ends among them; and the shape that each ring belongs to."""
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    return shapely.get_coordinates(rings), shapely.get_num_coordinates(rings).cumsum(), owners[part]
+
+
+def _trace(
+    rgb: np.ndarray, factors: np.ndarray, rows: Rows, key: dict[str, str], image: Image
+) -> None:
+    """Each row's outline if it has one, or else its box."""
+    batches = rows.with_outlines(image) if rows.outlined else ((b, None) for b in rows.of(image))
+    for batch, shapes in batches:
+        boxes, labels = boxes_of(batch) * np.tile(factors, 2), np.array(batch["label"])
+        rings = list(boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.int32))
+        if shapes is not None:
+            corners, ends, owners = rings_of(shapes)
+            rings, labels = (
+                np.split((corners * factors).astype(np.int32), ends[:-1]),
+                labels[owners],
+            )
+        width = int(np.clip(np.median(boxes[:, 2] - boxes[:, 0]) / 30, 1, 6))
+        for name, colour in key.items():
+            own = list(compress(rings, labels == name))
+            cv2.polylines(rgb, own, True, ImageColor.getrgb(colour), width)
+
+
 def with_boxes(rows: Rows, classes: Sequence[str], image: Image, side_px: int) -> np.ndarray:
     rgb, factors = backdrop(image, side_px)
-    for batch in rows.of(image):
-        boxes = boxes_of(batch) * np.tile(factors, 2)
-        rings = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.int32)
-        width = int(np.clip(np.median(boxes[:, 2] - boxes[:, 0]) / 30, 1, 6))
-        labels = batch["label"].to_numpy(zero_copy_only=False)
-        for name, colour in colours(classes).items():
-            cv2.polylines(rgb, list(rings[labels == name]), True, ImageColor.getrgb(colour), width)
+    _trace(rgb, factors, rows, colours(classes), image)
+    return rgb
+
+
+def with_marks(layers: Sequence[Findings], image: Image, side_px: int) -> np.ndarray:
+    rgb, factors = backdrop(image, side_px)
+    for layer in layers:
+        _trace(rgb, factors, layer.rows, legend(layer), image)
     return rgb
 
 

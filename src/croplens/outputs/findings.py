@@ -12,9 +12,8 @@ from affine import Affine
 from croplens.imagery.batch import Failure
 from croplens.imagery.image import Image
 from croplens.models.card import Card
+from croplens.outputs.rows import BOX as BOX
 from croplens.outputs.rows import Rows
-
-BOX = ("xmin", "ymin", "xmax", "ymax")
 
 
 class Picture(NamedTuple):
@@ -69,6 +68,12 @@ class Findings:
     """A picture that is itself the result."""
     validation: dict[str, Any] = field(default_factory=dict)
     """The held-out scores of a model that the job taught."""
+    marks: dict[str, "Findings"] = field(default_factory=dict)
+    """Further boxes on the same images, each kind with one label in its legend."""
+    shades: Sequence[str] = ()
+    """The columns that a map can be coloured by."""
+    lists: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """Tables to work from in the field, by title. They are too long for the summary."""
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -85,5 +90,5 @@ class Findings:
         return "lon" in self.rows.schema.names
 
 
-def boxes_of(batch: pa.RecordBatch) -> np.ndarray:
+def boxes_of(batch: pa.RecordBatch | pa.Table) -> np.ndarray:
     return np.column_stack([batch[name].to_numpy() for name in BOX])

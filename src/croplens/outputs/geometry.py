@@ -10,7 +10,7 @@ from pyproj import CRS, Transformer
 
 from croplens.imagery.place import WGS84, Place, project
 from croplens.outputs.findings import Findings, boxes_of
-from croplens.outputs.rows import Rows
+from croplens.outputs.rows import Rows, by_file
 
 _RING = [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]  # anticlockwise on a north-up map
 _POLYGON = np.dtype([("order", "u1"), ("header", "<u4", 3), ("ring", "<f8", (5, 2))])
@@ -34,6 +34,12 @@ def layer_crs(findings: Findings) -> CRS | None:
         return None
     mixed = places[0].on_earth and any(place.crs != places[0].crs for place in places)
     return CRS(WGS84) if mixed else places[0].crs
+
+
+def geometry_type(findings: Findings) -> str:
+    if not findings.has_boxes:
+        return "Point"
+    return "MultiPolygon" if findings.rows.outlined else "Polygon"
 
 
 def _wkb(rings: np.ndarray) -> pa.Array:
@@ -67,7 +73,9 @@ def _way_to(crs: CRS | None, place: Place | None) -> Callable[[np.ndarray], np.n
 
 def _outlines_wkb(shapes: np.ndarray) -> pa.Array:
     """All as multi-polygons, since a layer has one kind of shape."""
-    parts, owners = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    parts, owners = shapely.orient_polygons(shapes), np.arange(len(shapes))
+    if (shapely.get_type_id(parts) != shapely.GeometryType.POLYGON).any():
+        parts, owners = shapely.get_parts(parts, return_index=True)
     return pa.array(shapely.to_wkb(shapely.multipolygons(parts, indices=owners)), pa.binary())
 
 
@@ -78,11 +86,10 @@ def _with_polygons(rows: Rows, crs: CRS | None) -> Iterator[pa.RecordBatch]:
         move = partial(np.multiply, (1, -1)) if in_pixels else _way_to(crs, image.place)
         if move and rows.outlined:
             for batch, shapes in rows.with_outlines(image):
-                yield batch.append_column(
-                    "geometry", _outlines_wkb(shapely.transform(shapes, move))
-                )
+                wkb = _outlines_wkb(shapely.transform(shapes, move))
+                yield by_file(image, batch).append_column("geometry", wkb)
             continue
         for batch in rows.of(image):
             nowhere = pa.nulls(len(batch), pa.binary())
             rings = _wkb(move(boxes_of(batch)[:, _RING])) if move else nowhere
-            yield batch.append_column("geometry", rings)
+            yield by_file(image, batch).append_column("geometry", rings)

@@ -15,7 +15,7 @@ from pyproj import CRS
 from croplens.core.errors import OutputError
 from croplens.imagery.place import WGS84
 from croplens.outputs.findings import Findings
-from croplens.outputs.geometry import layer_crs, on_earth, with_geometry
+from croplens.outputs.geometry import geometry_type, layer_crs, on_earth, with_geometry
 
 _SHAPEFILE_NAME_LENGTH = 10
 SHAPEFILE_EXTRAS = (".prj", ".qpj", ".qix", ".sbn", ".sbx")
@@ -28,7 +28,6 @@ def _write(
     fields = [field.with_name(field.name[:longest]) for field in findings.rows.schema]
     schema = pa.schema([*fields, ("geometry", pa.binary())])
     batches = (batch.rename_columns(schema.names) for batch in with_geometry(findings, crs))
-    kind = "MultiPolygon" if findings.rows.outlined else "Polygon"
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings(
@@ -40,7 +39,7 @@ def _write(
                 layer=draft.stem,
                 driver=driver,
                 geometry_name="geometry",
-                geometry_type=kind if findings.has_boxes else "Point",
+                geometry_type=geometry_type(findings),
                 crs=crs
                 and (crs.to_string() if crs.to_authority(min_confidence=100) else crs.to_wkt()),
                 **options,

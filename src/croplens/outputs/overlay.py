@@ -11,7 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 from croplens.core.errors import OutputError
 from croplens.core.threads import ordered_map
 from croplens.imagery.inputs import OVERLAY_MARK
-from croplens.outputs.drawing import legend
+from croplens.outputs.drawing import full_legend
 from croplens.outputs.findings import Findings, Picture
 from croplens.outputs.lettering import PAPER, caption
 
@@ -46,8 +46,8 @@ def draw(findings: Findings) -> Pillow.Image:
 
     panels = list(ordered_map(panel, pictures, ahead=2))
     lines = [_stacked(panels[i : i + across], True, 6) for i in range(0, len(panels), across)]
-    if findings.has_boxes and len(findings.classes) > 1:
-        lines.append(caption(legend(findings), lines[0].width))
+    if findings.has_boxes and len(key := full_legend(findings)) > 1:
+        lines.append(caption(key, lines[0].width))
     if left_out := len(findings.pictures) - len(pictures):
         lines.append(caption({f"and {left_out} more": "white"}, lines[0].width))
     return _stacked(lines, across=False)

@@ -1,6 +1,7 @@
 """What every job returns."""
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from PIL import Image as Pillow
 from croplens.core.errors import OutputError
 from croplens.core.files import PathLike, check_writable, replacing
 from croplens.imagery.batch import Failure
-from croplens.outputs import layers, overlay, rasters, report, tables
+from croplens.outputs import layers, overlay, postgis, rasters, report, tables
 from croplens.outputs.findings import Findings
 from croplens.outputs.geometry import layer_crs, on_earth, with_geometry
 
@@ -40,20 +41,29 @@ FOR_JOINED: dict[str, Writer] = dict.fromkeys(
 
 
 def spare(path: Path, inputs: Iterable[PathLike]) -> None:
-    if path.exists() and any(Path(item).exists() and path.samefile(item) for item in inputs):
+    if path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs):  # noqa: PTH110
         raise OutputError(f"cannot write {path}: it is one of the inputs")
 
 
 def check_output(
-    path: Path,
+    path: PathLike,
     inputs: Iterable[PathLike],
     has_places: bool = True,
     own: dict[str, Writer] | None = None,
-) -> Writer:
-    """The writer for `path`. Jobs can ask before they start, so that no work is wasted.
+) -> None:
+    """Jobs ask before they start, so that no work is wasted.
 
     `own` are writers that only this kind of result has.
     """
+    if postgis.is_address(path):
+        postgis.check(str(path))
+    else:
+        _writer(Path(path), inputs, has_places, own)
+
+
+def _writer(
+    path: Path, inputs: Iterable[PathLike], has_places: bool, own: dict[str, Writer] | None
+) -> Writer:
     writers = _FOR_ANY_RESULT | (_FOR_PLACES if has_places else {}) | (own or {})
     if path.suffix.lower() not in writers:
         raise OutputError(f"cannot write {path}: its name must end in one of {' '.join(writers)}")
@@ -100,16 +110,19 @@ class Result:
         wkb = [shape for b in with_geometry(findings, crs) for shape in b["geometry"].to_pylist()]
         return geopandas.GeoDataFrame(frame, geometry=geopandas.GeoSeries.from_wkb(wkb), crs=crs)
 
-    def save(self, path: PathLike) -> list[Path]:
+    def save(self, path: PathLike) -> Sequence[PathLike]:
         """Write the format that the suffix names. An earlier file is kept unless this succeeds.
 
-        Returns the files of that format, which for maps are more than one.
+        Returns the files of that format, which for maps are more than one. For a postgresql://
+        address, it writes a table and returns its name.
         """
+        if postgis.is_address(path):
+            return [postgis.write(self.findings, str(path))]
         path, findings = Path(path), self.findings
         inputs = [image.name for image in findings.rows.images] + [f.image for f in self.failures]
         read = [*inputs, *map(str, findings.also_read)]
         own = FOR_JOINED if findings.joined else FOR_MAPS if findings.rasters else None
-        write = check_output(path, read, findings.has_places, own)
+        write = _writer(path, read, findings.has_places, own)
         stale = layers.SHAPEFILE_EXTRAS if write is layers.write_shapefile else ()
         with replacing(path, stale) as draft:
             if write is layers.write_geopackage:

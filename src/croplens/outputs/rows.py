@@ -3,7 +3,7 @@
 import tempfile
 import threading
 import weakref
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +15,24 @@ from croplens.core.errors import OutputError
 from croplens.imagery.image import Image
 
 _IN_MEMORY_BYTES = 16 * 2**20
+BOX = ("xmin", "ymin", "xmax", "ymax")
 _OUTLINE = pa.field("outline", pa.binary())
+
+
+def _array(values: Any, kind: pa.DataType) -> pa.Array:
+    if isinstance(values, pa.ChunkedArray):
+        return values.combine_chunks()
+    return pa.array(values, kind, from_pandas=True)
+
+
+def by_file(image: Image, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """As tables show it: a row of a mosaic has the name and the pixels of the file it lies on."""
+    if not (image.mosaic and set(BOX) <= set(batch.schema.names)):
+        return batch
+    names, boxes = image.mosaic.in_files(np.column_stack([batch[name] for name in BOX]))
+    for name, values in zip(("image", *BOX), (names, *boxes.round(1).T), strict=True):
+        batch = batch.set_column(batch.schema.get_field_index(name), name, pa.array(values))
+    return batch
 
 
 class Rows:
@@ -36,10 +53,7 @@ class Rows:
         self, image: Image, columns: Mapping[str, Any], outlines: Sequence[Any] | np.ndarray = ()
     ) -> None:
         """Add a batch. NaN is stored as an empty value."""
-        arrays = [
-            pa.array(columns[field.name], field.type, from_pandas=True)
-            for field in list(self.schema)[1:]
-        ]
+        arrays = [_array(columns[field.name], field.type) for field in list(self.schema)[1:]]
         if self.outlined:
             arrays.append(pa.array(shapely.to_wkb(np.array(outlines, object)), pa.binary()))
         batch = pa.record_batch(
@@ -93,10 +107,25 @@ class Rows:
         return list(self._spans)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        return (batch for image in self.images for batch in self.of(image))
+        return (by_file(image, batch) for image in self.images for batch in self.of(image))
 
     def __len__(self) -> int:
-        return sum(len(batch) for batch in self)
+        return sum(len(batch) for image in self.images for batch in self.of(image))
+
+    def spread_of(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A rounded column's distinct values and their counts, which stay few however many rows."""
+        counts = Counter[float]()
+        for image in self.images:
+            for batch in self.of(image):
+                found = np.unique(batch[name].drop_null(), return_counts=True)
+                counts.update(dict(zip(*(each.tolist() for each in found), strict=True)))
+        values, times = np.reshape(sorted(counts.items()), (-1, 2)).T
+        return values, times
+
+    def median(self, name: str, digits: int) -> float | None:
+        values, counts = self.spread_of(name)
+        middles = np.searchsorted(counts.cumsum(), (counts.sum() + np.array([0, 1])) / 2)
+        return round(float(values[middles].mean()), digits) if len(values) else None
 
     def column(self, name: str) -> pa.ChunkedArray:
         # A batch's columns share one buffer, so each is copied out to let the rest go.

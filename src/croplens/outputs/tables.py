@@ -1,5 +1,7 @@
 """CSV and XLSX."""
 
+import math
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,7 +11,8 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from croplens.outputs.findings import Findings
-from croplens.outputs.wording import heading
+from croplens.outputs.rows import Rows
+from croplens.outputs.wording import columns_in, heading
 
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 
@@ -36,25 +39,22 @@ def write_xlsx(findings: Findings, draft: Path) -> None:
     book = xlsxwriter.Workbook(draft, options)
     bold = book.add_format({"bold": True})
 
-    def new_sheet() -> xlsxwriter.worksheet.Worksheet:
-        number = len(book.worksheets()) + 1
-        sheet = book.add_worksheet("Results" if number == 1 else f"Results {number}")
-        # `write` would still run text of the form {=...} as an array formula.
-        sheet.add_write_handler(str, type(sheet).write_string)
-        sheet.write_row(0, 0, findings.rows.schema.names, bold)
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, 0, 40)
-        sheet.set_column(1, len(findings.rows.schema), 14)
-        return sheet
+    def add_sheets(title: str, rows: Rows) -> None:
+        lines = (row for batch in rows for row in zip(*batch.to_pydict().values(), strict=True))
+        for number in range(1, max(1, math.ceil(len(rows) / SHEET_ROWS)) + 1):
+            sheet = book.add_worksheet(title if number == 1 else f"{title} {number}")
+            # `write` would still run text of the form {=...} as an array formula.
+            sheet.add_write_handler(str, type(sheet).write_string)
+            sheet.write_row(0, 0, rows.schema.names, bold)
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, 0, 40)
+            sheet.set_column(1, len(rows.schema), 14)
+            for line, row in enumerate(islice(lines, SHEET_ROWS), 1):
+                sheet.write_row(line, 0, row)
 
-    sheet, line = new_sheet(), 0
-    for batch in findings.rows:
-        for row in zip(*batch.to_pydict().values(), strict=True):
-            if line == SHEET_ROWS:
-                sheet, line = new_sheet(), 0
-            line += 1
-            sheet.write_row(line, 0, row)
-
+    add_sheets("Results", findings.rows)
+    for each in findings.marks.values():
+        add_sheets(each.title, each.rows)
     summary = book.add_worksheet("Summary")
     summary.add_write_handler(str, type(summary).write_string)
     summary.set_column(0, 0, 40)
@@ -68,7 +68,12 @@ def write_xlsx(findings: Findings, draft: Path) -> None:
         *(
             cells
             for table in filter(None, (*findings.tables.values(), findings.by_image))
-            for cells in (list(map(heading, table[0])), *(list(row.values()) for row in table), [])
+            for names in [columns_in(table)]
+            for cells in (
+                list(map(heading, names)),
+                *(list(map(row.get, names)) for row in table),
+                [],
+            )
         ),
         *([image, f"Failed: {reason}"] for image, reason in findings.failures),
     ]

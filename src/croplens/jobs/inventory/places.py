@@ -1,0 +1,107 @@
+"""Each tree's block, row and place, and the places that the rows leave empty."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from croplens.imagery.image import Image
+from croplens.jobs.inventory.gaps import find_gaps
+from croplens.jobs.inventory.layout import lay_out
+from croplens.jobs.inventory.links import pairs
+from croplens.jobs.inventory.sites import Sites
+
+
+class Frame(NamedTuple):
+    """Between an image's pixels and metres, or pixels again if it has no scale."""
+
+    x: float
+    y: float
+
+    @staticmethod
+    def of(image: Image) -> "Frame":
+        return Frame(*(image.pixel_m or (1, 1)))
+
+    def to_ground(self, points: np.ndarray) -> np.ndarray:
+        return points.real * self.x + 1j * self.y * points.imag
+
+    def to_pixels(self, points: np.ndarray) -> np.ndarray:
+        return points.real / self.x + 1j / self.y * points.imag
+
+
+class Places(NamedTuple):
+    """Numbers start at 1, and 0 stands for none."""
+
+    block: np.ndarray
+    row: np.ndarray
+    place: np.ndarray
+    area: np.ndarray
+    """The ground that a place takes up in its planting."""
+
+    def where(self, which: np.ndarray) -> "Places":
+        return Places(*(each[which] for each in self))
+
+
+def blocks_at(shapes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The number of the smallest shape that holds each point."""
+    numbers, order = np.zeros(len(points), int), np.argsort(points.real)
+    x, y = pairs(points[order]).T
+    for n in np.argsort(-shapely.area(shapes), kind="stable").tolist():
+        left, top, right, bottom = shapes[n].bounds
+        near = np.arange(np.searchsorted(x, left), np.searchsorted(x, right, "right"))
+        near = near[(y[near] >= top) & (y[near] <= bottom)]
+        shapely.prepare(shapes[n])
+        numbers[order[near[shapely.intersects_xy(shapes[n], x[near], y[near])]]] = n + 1
+    return numbers
+
+
+def _north(image: Image) -> complex:
+    if not (image.place and image.place.on_earth):
+        return -1j
+    middle = np.array([image.width, image.height]) / 2
+    step = image.place.from_lonlat(np.add(image.lonlat(middle), (0, 1e-4))) - middle
+    step = Frame.of(image).to_ground(step @ [1, 1j])
+    return complex(step / abs(step))
+
+
+def _counted_on(block: np.ndarray, planting: np.ndarray, row: np.ndarray) -> np.ndarray:
+    """Row numbers that run on from one planting to the next within a block."""
+    keys = (block << 44) + (planting << 22) + row
+    rows, numbers = np.unique(keys[row > 0], return_inverse=True)
+    running = np.zeros_like(row)
+    running[row > 0] = 1 + numbers - np.searchsorted(rows, block[row > 0] << 44)
+    return running
+
+
+def find_places(
+    image: Image, middles: np.ndarray, halves: np.ndarray, blocks: np.ndarray | None
+) -> tuple[Places, Places, Sites]:
+    """Of the trees and of the gaps. Without the shapes of `blocks`, each planting is one."""
+    frame, none = Frame.of(image), np.zeros(len(middles), int)
+    block = none if blocks is None else blocks_at(blocks, middles)
+    if len(middles) < 3:
+        trees = Places(block, none, none, none * 0.0)
+        return trees, trees.where(none[:0]), Sites(*[middles[:0]] * 3)
+    # Blocks are moved far apart, so that no row runs from one into another.
+    apart = block * 50.0 * max(image.width * frame.x, image.height * frame.y)
+    layout = lay_out(frame.to_ground(middles) + apart, _north(image))
+    stand, gaps = layout.stand, find_gaps(layout, pairs(frame.to_ground(halves)).mean(axis=1))
+    pitch = np.where(np.isnan(layout.pitch), stand.steps, layout.pitch)
+    block = layout.planting if blocks is None else block
+    row = _counted_on(block, layout.planting, layout.row)
+    trees = Places(block, row, layout.place, stand.steps * pitch * (row > 0))
+    ways, spots = stand.ways[gaps.tree], frame.to_pixels(gaps.points - apart[gaps.tree])
+    steps = (ways * stand.steps[gaps.tree], 1j * ways * pitch[gaps.tree])
+    sites, empty = Sites(spots, *map(frame.to_pixels, steps)), trees.where(gaps.tree)
+    empty = empty._replace(place=empty.place + gaps.place)
+    own = np.full(len(spots), True) if blocks is None else blocks_at(blocks, spots) == empty.block
+    return trees, empty.where(own), sites.where(own)
+
+
+def from_one(trees: Places, gaps: Places) -> tuple[Places, Places]:
+    """Where a gap comes before a row's first tree, it gets the first place."""
+    early = ((gaps.block << 32) + gaps.row)[gaps.place == 0]
+    moved = [
+        p._replace(place=p.place + np.isin((p.block << 32) + p.row, early)) for p in (trees, gaps)
+    ]
+    return moved[0], moved[1]

@@ -1,0 +1,56 @@
+"""Whether a place that the rows leave empty looks like ground to replant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from croplens.jobs.inventory.crowns import RAYS, colours
+
+_CORE = (np.array([0.1, 0.2], np.float32)[:, None] * RAYS).ravel()
+# Ways through the place, all but those along the row.
+_WAYS = RAYS[2:7, None] * np.array([-2, -1.4, -0.7, 0.7, 1.4, 2], np.float32)
+_ALLEYS = np.add.outer(np.array([0.5j, -0.5j]), np.arange(-2, 3)).ravel()
+_BARER = 0.3
+_LIKE_A_CROWN = 0.45
+
+
+class Sites(NamedTuple):
+    """In the image's pixels, as complex numbers."""
+
+    middles: np.ndarray
+    along: np.ndarray
+    """To the next place in the row."""
+    across: np.ndarray
+    """To the next row."""
+
+    def where(self, which: np.ndarray) -> "Sites":
+        return Sites(*(each[which] for each in self))
+
+    def points(self) -> np.ndarray:
+        middles, along, across = (each[:, None] for each in self)
+        square = across * np.abs(along) / np.abs(across)
+        close = np.append(_CORE, _WAYS)
+        offsets = [
+            close.real * along + close.imag * square,
+            _ALLEYS.real * along + _ALLEYS.imag * across,
+        ]
+        return middles + np.hstack(offsets)
+
+
+def look(rgb: np.ndarray, valid: np.ndarray) -> dict[str, np.ndarray]:
+    """From the pixels at `points`: each site's colour, and whether it is shown, and a track."""
+    seen = colours(rgb)
+    green = np.where(valid, seen[..., 1], 9)
+    core, ways, alleys = np.split(green, [_CORE.size, _CORE.size + _WAYS.size], axis=1)
+    # A track is bare all the way across the rows, where the alleys around are green.
+    barest = np.sort(ways.reshape(-1, *_WAYS.shape), axis=2)[..., -2].min(axis=1)
+    usual = np.median(np.where(alleys == 9, -9, alleys), axis=1)
+    track = np.maximum(barest, core.mean(axis=1)) < usual - _BARER
+    colour = seen[:, : _CORE.size].mean(axis=1)
+    return {"colour": colour, "shown": (core < 9).all(axis=1), "track": track}
+
+
+def hold_a_tree(colour: np.ndarray, crown: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """Whether each site has the colour of the crowns around it: a tree that was not detected."""
+    off, contrast = (np.linalg.norm(each - crown, axis=1) for each in (colour, ground))
+    return off < _LIKE_A_CROWN * contrast
