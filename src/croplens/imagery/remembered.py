@@ -10,9 +10,13 @@ from pyproj import CRS
 
 from croplens.core.errors import ImageError
 from croplens.imagery.image import Image
+from croplens.imagery.mosaic import MosaicSource
 from croplens.imagery.place import Place
 from croplens.imagery.pyramid import Pyramid
-from croplens.imagery.source import Shot
+from croplens.imagery.source import Shot, Source
+
+Reopen = Callable[[list[str]], Image]
+"""Gives the image in one file, or the mosaic of several."""
 
 
 def facts_of(image: Image) -> dict[str, Any]:
@@ -20,26 +24,36 @@ def facts_of(image: Image) -> dict[str, Any]:
     place = image.place
     return {
         "name": image.name,
+        "files": image.mosaic.names if image.mosaic else [image.name],
         "size": [image.width, image.height],
         "pixel_m": image.pixel_m,
         "shot": image.shot and asdict(image.shot),
         "transform": place and place.transform[:6],
         "crs": place and place.crs and place.crs.to_wkt(),
+        "approximate": image.approximate,
     }
 
 
 class Remembered(Image):
-    def __init__(self, facts: dict[str, Any], reopen: Callable[[str], Image]) -> None:
-        self.name, self._reopen = facts["name"], reopen
+    def __init__(self, facts: dict[str, Any], reopen: Reopen) -> None:
+        self.name, self.files, self._reopen = facts["name"], facts["files"], reopen
         self.width, self.height = facts["size"]
         self.pixel_m = facts["pixel_m"] and tuple(facts["pixel_m"])
         self.shot = facts["shot"] and Shot(**facts["shot"])
-        crs = facts["crs"] and CRS(facts["crs"])
-        self.place = facts["transform"] and Place(Affine(*facts["transform"]), crs)
+        crs, transform = facts["crs"] and CRS(facts["crs"]), facts["transform"]
+        self.place = transform and Place(Affine(*transform), crs, facts["approximate"])
+
+    @cached_property
+    def source(self) -> Source:  # type: ignore[override]
+        image = self._reopen(self.files)
+        if (image.width, image.height) != (self.width, self.height):
+            raise ImageError("has been replaced by an image of another size", self.name)
+        return image.source
 
     @cached_property
     def pyramid(self) -> Pyramid:  # type: ignore[override]
-        image = self._reopen(self.name)
-        if (image.width, image.height) != (self.width, self.height):
-            raise ImageError("has been replaced by an image of another size", self.name)
-        return image.pyramid
+        return Pyramid(self.source)
+
+    @property
+    def mosaic(self) -> MosaicSource | None:
+        return super().mosaic if len(self.files) > 1 else None

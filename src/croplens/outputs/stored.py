@@ -1,7 +1,7 @@
 """Findings kept in a folder, from which every format can be written later."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from croplens.core.progress import Progress
 from croplens.core.threads import ordered_map
 from croplens.imagery.batch import Failure
 from croplens.imagery.image import Image, open_image
-from croplens.imagery.remembered import Remembered, facts_of
+from croplens.imagery.remembered import Remembered, Reopen, facts_of
 from croplens.models.card import Card
 from croplens.outputs import drawing, rasters
 from croplens.outputs.charts import Charted
@@ -27,7 +27,7 @@ from croplens.outputs.rows import Rows
 
 _PLAIN = (
     "title", "headlines", "by_image", "by_label", "notes", "histogram", "tables", "confusion",
-    "advice", "pictures_title", "legend", "validation", "charts",
+    "advice", "pictures_title", "legend", "validation", "charts", "shades", "lists",
 )  # fmt: skip
 _FIGURES, _ROWS, _JOINED = "findings.json", "rows.arrow", "joined.png"
 _NUMBER, _OUTLINE = "image_number", "outline"
@@ -77,13 +77,16 @@ def store(findings: Findings, folder: Path, tidy: Callable[[Any], Any], progress
     if findings.joined:
         rasters.write_joined(findings, folder / _JOINED)
     _write_rows(findings.rows, folder / _ROWS)
+    for name, layer in findings.marks.items():
+        store(layer, folder / name, tidy, progress)
     figures = {
-        **{name: getattr(findings, name, []) for name in _PLAIN},
+        **{name: getattr(findings, name, ()) for name in _PLAIN},
         "card": findings.card and findings.card.to_json(),
         "failures": findings.failures,
         "images": [facts_of(image) for image in findings.rows.images],
         "pictures": [[picture.image, picture.lines] for picture in pictures],
         "has_rasters": bool(findings.rasters),
+        "marks": list(findings.marks),
     }
     (folder / _FIGURES).write_text(json.dumps(tidy(figures), default=lambda x: x.tolist()), "utf-8")
 
@@ -98,11 +101,11 @@ def with_rows(findings: Findings, rows: Rows, has_rasters: bool) -> Findings:
     """The same findings with other rows, and with pictures and rasters that show those."""
     if not findings.has_boxes:
         return replace(findings, rows=rows)
-    key = drawing.legend(findings)
+    key, findings = drawing.legend(findings), replace(findings, rows=rows)
     draw = (
         partial(drawing.with_shapes, rows, key, _TINT)
-        if rows.outlined
-        else partial(drawing.with_boxes, rows, list(key))
+        if has_rasters
+        else partial(drawing.with_marks, [findings, *findings.marks.values()])
     )
     paint = partial(rasters.painted, rows, list(key))
     layers = [
@@ -110,17 +113,20 @@ def with_rows(findings: Findings, rows: Rows, has_rasters: bool) -> Findings:
         for image in rows.images * has_rasters
     ]
     pictures = [Picture(image.name, partial(draw, image)) for image in rows.images]
-    return replace(findings, rows=rows, pictures=pictures, rasters=layers)
+    return replace(findings, pictures=pictures, rasters=layers)
 
 
-def restore(folder: Path, reopen: Callable[[str], Image]) -> Findings:
-    """`reopen` gives an image by its name. Only overlays and reports need that."""
+def restore(folder: Path, reopen: Reopen, known: Sequence[Image] = ()) -> Findings:
+    """`reopen` is called only for pixels. `known` images are shared, as marks must share them."""
     figures = json.loads((folder / _FIGURES).read_text("utf-8"))
-    rows = _read_rows(folder / _ROWS, [Remembered(facts, reopen) for facts in figures["images"]])
+    shared = {image.name: image for image in known}
+    images = [shared.get(each["name"]) or Remembered(each, reopen) for each in figures["images"]]
+    rows = _read_rows(folder / _ROWS, images)
     findings = Charted(
         rows=rows,
         card=figures["card"] and Card.from_json(figures["card"]),
         failures=[Failure(*failure) for failure in figures["failures"]],
+        marks={name: restore(folder / name, reopen, images) for name in figures["marks"]},
         pictures=[
             Picture(image, partial(_picture, picture_path(folder, number)), lines)
             for number, (image, lines) in enumerate(figures["pictures"])

@@ -117,7 +117,7 @@ JOBS = {
         (
             Option("trees", "survey", "The trees", "Needed for a mosaic", common=True),
             Option(
-                "cards", "table", "Card readings", "A CSV. Or mark the canopies by hand", common=True
+                "cards", "table", "Card readings", "A CSV. Or mark canopies by hand", common=True
             ),
             _RATE,
             *_CARDS,

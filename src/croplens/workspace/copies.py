@@ -99,7 +99,7 @@ def copy_file(fence: Fence, source: Path, target: Path) -> None:
             return _copy_kml(source, target)
         shutil.copyfile(source, target)
         with target.open("rb") as file:
-            head = file.read(32)
+            head = file.read(16)
         if not head.startswith(_MAGIC.get(suffix, b"")) or (suffix in _MAGIC and 0 not in head):
             raise ValueError(f"it is not a {suffix} file")
         if suffix == ".gpkg":

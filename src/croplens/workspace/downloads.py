@@ -40,8 +40,7 @@ def offered(home: Workspace, now: Standing) -> dict[str, list[str]]:
     """The formats of each part of the result."""
     parts = {MAIN: _formats(now.figures)}
     placed = [each for each in parts[MAIN] if each in (*_TABLES, "gpkg", "shp", "geojson", "kml")]
-    if now.gaps:
-        parts[GAPS] = placed
+    parts |= dict.fromkeys(now.figures.marks, placed)
     if "to_harvest" in now.figures.headlines:
         parts[HARVEST] = placed
     if results.part_folder(home, now.survey.id, STAINS).exists():
@@ -55,6 +54,8 @@ def _part(home: Workspace, now: Standing, part: str) -> Result:
         return Result(results.read_part(home, now.survey, folder))
     if part == GAPS and now.gaps:
         return totals.as_result(now.gaps)
+    if part in now.figures.marks:
+        return Result(now.figures.marks[part])
     if part == HARVEST:
         return totals.harvest_list(now.review)
     return totals.as_result(now.review, now.gaps)

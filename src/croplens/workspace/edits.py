@@ -49,21 +49,27 @@ def save(home: Workspace, survey: int, marks: Sequence[Mark]) -> None:
         _revise(home, survey)
 
 
-def _mark(now: Standing, change: Change, earlier: dict[str, Mark]) -> Mark:
-    image, key, job = now.image(change.image), change.key, now.survey.job
-    if now.gaps and key in now.gaps.found.table.index and not change.label:
-        return Mark(str(key), change.image, None)
-    if key and key not in earlier and key not in now.review.found.table.index:
-        raise MissingError(f"the survey has no object {key!r}")
-    old = earlier.get(key or "")
-    if old and old.label and change.label and (old.label == CHECKED) != (change.label == CHECKED):
+def _check(job: str, change: Change, old: Mark | None) -> None:
+    if old and change.label and old.label and (old.label == CHECKED) != (change.label == CHECKED):
         raise LabelError("a checked area and an object cannot be turned into each other")
     if job not in _DRAWN_ON and (change.points or not change.label):
         raise LabelError("here, only labels can be changed")
     if job == "spray" and change.label not in _VERDICTS:
         raise LabelError(f"a canopy is one of: {', '.join(_VERDICTS)}")
-    shape = outline(change.points, image) if change.points else old and old.shape
-    mark = Mark(key or new_key(), old.image if old else change.image, change.label, shape)
+
+
+def _mark(now: Standing, change: Change, earlier: dict[str, Mark]) -> Mark:
+    key, rows, old = change.key, now.review.found.table, earlier.get(change.key or "")
+    if key and now.gaps and key in now.gaps.found.table.index:
+        if change.label:
+            raise LabelError("a gap can only be removed; draw a tree on it to fill it")
+        return Mark(key, change.image, None)
+    if key and not old and key not in rows.index:
+        raise MissingError(f"the survey has no object {key!r}")
+    _check(now.survey.job, change, old)
+    number = old.image if old else int(rows.at[key, "number"]) if key else change.image
+    shape = outline(change.points, now.image(number)) if change.points else old and old.shape
+    mark = Mark(key or new_key(), number, change.label, shape)
     now.review.check(mark)
     return mark
 

@@ -68,6 +68,10 @@ class Workspace:
     def folder(self, survey: int) -> Path:
         return self.fence.data / "surveys" / str(survey)
 
+    def given(self, survey: int, option: str) -> Path:
+        """The folder with the copy of the file that an option names."""
+        return self.folder(survey) / "given" / option
+
     def survey(self, number: int) -> Survey:
         for row in self.database.rows("SELECT * FROM surveys WHERE id = ?", number):
             return _survey(row)

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from croplens.core.files import stamp
 from croplens.imagery.batch import SIDE_BY_SIDE_PX
 from croplens.imagery.image import Image
+from croplens.imagery.remembered import Remembered
 from croplens.imagery.viewing import read_tile, write_tiles
 from croplens.workspace.errors import MissingError
 from croplens.workspace.fence import Fence
@@ -34,10 +36,9 @@ class Maps:
         self._turns = {True: threading.Lock(), False: threading.Lock()}
         """One large image and one small one at a time."""
 
-    def name(self, image: Image, how: object) -> str:
+    def name(self, image: Remembered, how: object) -> str:
         """The same for every survey that reads the same file in the same way."""
-        state = self._fence.existing(image.name).stat()
-        facts = (image.name, image.width, image.height, state.st_size, state.st_mtime_ns, how)
+        facts = ([(name, stamp(self._fence.existing(name))[1:]) for name in image.files], how)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
     def _path(self, name: str) -> Path:

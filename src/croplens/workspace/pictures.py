@@ -26,9 +26,10 @@ _PICTURES = (*_TIFF, b"\x89PNG\r\n\x1a\n\0", b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x
 _JPEG = b"\xff\xd8\xff"
 _VRT_WORDS = set(
     """vrtdataset rasterxsize rasterysize srs dataaxistosrsaxismapping coordinateepoch geotransform
-    metadata domain mdi key vrtrasterband datatype band blockxsize blockysize description colorinterp
-    nodatavalue hidenodatavalue offset scale unittype maskband overviewlist resampling simplesource
-    complexsource averagedsource sourcefilename relativetovrt shared sourceband sourceproperties
+    metadata domain mdi key vrtrasterband datatype band blockxsize blockysize description
+    colorinterp nodatavalue hidenodatavalue offset scale unittype maskband overviewlist resampling
+    simplesource complexsource
+    averagedsource sourcefilename relativetovrt shared sourceband sourceproperties
     srcrect dstrect xoff yoff xsize ysize nodata usemaskband scaleoffset scaleratio lut colortable
     entry c1 c2 c3 c4 colortablecomponent histograms histitem histmin histmax bucketcount
     includeoutofrange approximate histcounts""".split()  # noqa: SIM905
@@ -48,7 +49,7 @@ def _head(path: Path) -> bytes:
 class _Inspection:
     def __init__(self, fence: Fence) -> None:
         self._fence = fence
-        self._listing = cache(lambda folder: sorted((n.casefold(), n) for n in os.listdir(folder)))
+        self._listing = cache(lambda folder: sorted((p.name.casefold(), p.name) for p in folder.iterdir()))
         self._seen: set[Path] = set()
 
     def _refusal(self, path: Path, why: str) -> RefusedError:

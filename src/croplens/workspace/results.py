@@ -4,16 +4,20 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import shapely
 
 from croplens.imagery.image import Image, Overrides, open_image
+from croplens.imagery.mosaic import MosaicSource
+from croplens.imagery.raster import RasterSource
+from croplens.imagery.remembered import Remembered
 from croplens.imagery.thermal import open_thermal
 from croplens.imagery.thermal.radiometry import Conditions
 from croplens.jobs.review import totals
 from croplens.jobs.review.gaps import open_gaps
 from croplens.jobs.review.table import Found, Mark, Review
+from croplens.labels.boundaries import Boundaries
 from croplens.outputs.findings import Findings
 from croplens.outputs.stored import restore
 from croplens.workspace.errors import ConflictError, MissingError
@@ -33,11 +37,19 @@ def conditions_of(options: dict[str, Any]) -> Conditions:
     return Conditions(options.get("emissivity"), options.get("distance")).checked()
 
 
-def _reopen(fence: Fence, job: str, options: str, name: str) -> Image:
-    (path,) = admit(fence, name)
-    if job == "spray":
-        return open_thermal(path, conditions_of(json.loads(options)), name)
-    return open_image(path, overrides_of(json.loads(options)), name)
+def _reopen(fence: Fence, survey: Survey, failed: list[str], names: list[str]) -> Image:
+    """As the job had it, and so without the parts of a mosaic that had `failed`."""
+    paths, overrides = admit(fence, *names), overrides_of(survey.options)
+    if survey.job == "spray":
+        return open_thermal(paths[0], conditions_of(survey.options), names[0])
+    if len(paths) > 1:
+        parts = (RasterSource(path, overrides.bands) for path in paths)
+        image = Image(names[0], MosaicSource(dict(zip(names, parts, strict=True))), overrides)
+    else:
+        image = open_image(paths[0], overrides, names[0])
+    for name in set(failed) & set(names) if image.mosaic else failed:
+        image.leave_out(name if image.mosaic else str(fence.root / name))
+    return image
 
 
 def part_folder(home: Workspace, survey: int, part: str) -> Path:
@@ -45,14 +57,22 @@ def part_folder(home: Workspace, survey: int, part: str) -> Path:
 
 
 def read_part(home: Workspace, survey: Survey, folder: Path) -> Findings:
-    return restore(folder, partial(_reopen, home.fence, survey.job, json.dumps(survey.options)))
+    failed: list[str] = []
+    findings = restore(folder, partial(_reopen, home.fence, survey, failed))
+    failed += [failure.image for failure in findings.failures]
+    return findings
 
 
 @lru_cache(maxsize=6)
-def _found(home: Workspace, number: int, part: str) -> Found | None:
-    if not (folder := part_folder(home, number, part)).exists():
-        return None
-    return Found(read_part(home, home.survey(number), folder), "g" if part == GAPS else "f")
+def _found(home: Workspace, number: int) -> tuple[Found, Found | None]:
+    """What the job found, and the gaps."""
+    survey, folder = home.survey(number), part_folder(home, number, MAIN)
+    if not folder.exists():
+        raise MissingError("this survey's result has been removed from the workspace's folder")
+    findings, blocks = read_part(home, survey, folder), survey.options.get("blocks")
+    boundaries = blocks and Boundaries(home.given(number, "blocks") / blocks, "block")
+    gaps = findings.marks.get(GAPS)
+    return Found(findings, blocks=boundaries), gaps and Found(gaps, "g")
 
 
 def marks_of(home: Workspace, survey: int) -> list[Mark]:
@@ -78,16 +98,14 @@ class Standing(NamedTuple):
     gaps: Review | None
     figures: Findings
 
-    def image(self, number: int) -> Image:
+    def image(self, number: int) -> Remembered:
         if not 0 <= number < len(self.review.images):
             raise MissingError("the survey has no such image")
-        return self.review.images[number]
+        return cast(Remembered, self.review.images[number])
 
 
 def _standing(home: Workspace, survey: Survey, marks: Sequence[Mark]) -> Standing:
-    found, gaps = (_found(home, survey.id, part) for part in (MAIN, GAPS))
-    if found is None:
-        raise MissingError("this survey's result has been removed from the workspace's folder")
+    found, gaps = _found(home, survey.id)
     review = Review(found, [mark for mark in marks if not mark.key.startswith("g")], survey.least)
     left = gaps and open_gaps(gaps, [mark for mark in marks if mark.key.startswith("g")], review)
     return Standing(survey, review, left, totals.figures(review, left))

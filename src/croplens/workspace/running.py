@@ -39,7 +39,7 @@ def keywords(home: Workspace, survey: Survey) -> dict[str, Any]:
         if value is None or option.name in ("labels", "cards"):
             continue
         if option.kind in ("layer", "table", "survey"):
-            value = home.folder(survey.id) / "given" / option.name / value
+            value = home.given(survey.id, option.name) / value
         elif option.kind == "raster":
             (value,) = admit(home.fence, value)
         elif option.kind == "rasters":
@@ -58,6 +58,8 @@ def card_table(home: Workspace, survey: Survey, more: Sequence[Pairing], scratch
 
 def _result(home: Workspace, survey: Survey, scratch: Path, progress: Progress) -> Result:
     inputs, options = admit(home.fence, *survey.inputs), keywords(home, survey)
+    if survey.job == "trees":
+        options["inventory"] = True
     if model := models.load(home, survey.model, survey.job):
         options["model"] = model
     elif "cards" in survey.options:
@@ -71,8 +73,10 @@ def _result(home: Workspace, survey: Survey, scratch: Path, progress: Progress) 
 
 
 def _keep(home: Workspace, result: Result, folder: Path, progress: Progress) -> None:
-    parts = {name: getattr(result, name, None) for name in (results.GAPS, results.STAINS)}
-    for name, part in {results.MAIN: result, **parts}.items():
+    for name, part in {
+        results.MAIN: result,
+        results.STAINS: getattr(result, "stains", None),
+    }.items():
         if part is not None:
             store(part.findings, folder / name, home.fence.tidy, progress)
     if any(raster.confidence for raster in result.findings.rasters):  # the rows do not hold that

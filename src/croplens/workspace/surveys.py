@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from croplens.core.errors import CropLensError, ImageError, OptionError
+from croplens.imagery.remembered import Remembered
 from croplens.jobs.demo import _write_orchard
 from croplens.jobs.review.totals import as_result
 from croplens.workspace import card_tables, edits, models, running
@@ -115,7 +116,7 @@ def delete(home: Workspace, number: int) -> None:
     """With its corrections. The images stay, and so do the models that were kept."""
     with suppress(CropLensError):
         now = standing(home, number)
-        for image in now.review.images:
+        for image in map(now.image, range(len(now.review.images))):
             home.maps.forget(map_name(home, now.survey, image))
     with home.database.transaction():
         home.survey(number)
@@ -129,7 +130,7 @@ def delete(home: Workspace, number: int) -> None:
     shutil.rmtree(home.folder(number), ignore_errors=True)
 
 
-def map_name(home: Workspace, survey: Survey, image: Any) -> str:
+def map_name(home: Workspace, survey: Survey, image: Remembered) -> str:
     how = [survey.job == "spray", *map(survey.options.get, ("bands", "emissivity", "distance"))]
     return home.maps.name(image, how)
 

@@ -16,7 +16,8 @@ from croplens.models.scores import ratio
 from croplens.outputs.findings import BOX
 
 _HEADER = (
-    "image", "lon", "lat", "x", "y", "tree", "date", "deposit_ul_cm2", "card", "card_number", "label",
+    "image", "lon", "lat", "x", "y", "tree", "date", "deposit_ul_cm2", "card", "card_number",
+    "label",
 )  # fmt: skip
 _UNPROVEN = (
     "The model has not proved itself, so it would call every canopy unknown. Mark about 30 "

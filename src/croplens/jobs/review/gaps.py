@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import shapely
 
 from croplens.jobs.review.table import Found, Mark, Review
+from croplens.labels.example import CHECKED
 
 
 def open_gaps(gaps: Found, marks: Sequence[Mark], trees: Review) -> Review:
     """Less those that were dismissed, and those on which somebody has drawn a tree."""
     table, filled = gaps.table, []
-    drawn = [
-        mark for mark in trees.marks if mark.label and mark.shape and mark not in trees.checked
-    ]
+    drawn = [mark for mark in trees.marks if mark.shape and mark.label not in (None, CHECKED)]
     index = shapely.STRtree(table["shape"].to_numpy() if drawn else [])
     for mark in drawn:
         under = table.iloc[index.query(shapely.centroid(mark.shape), "intersects")]

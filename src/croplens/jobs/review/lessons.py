@@ -1,4 +1,4 @@
-"""Teaching a model from corrections, with its score and the old model's on the same held-out part."""
+"""Teaching a model from corrections, and scoring it and the old one on a held-out part."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,7 @@
 """A result's rows with somebody's corrections laid over them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from croplens.imagery.image import Image
 from croplens.jobs.guidance import guidance
 from croplens.jobs.heads.measures import HARVEST, YELLOW
 from croplens.jobs.teaching import where
+from croplens.labels.boundaries import Boundaries
 from croplens.labels.example import CHECKED, IGNORE, mended
 from croplens.labels.photos import UNKNOWN
 from croplens.outputs.drawing import colours, legend
@@ -22,6 +23,7 @@ from croplens.outputs.findings import BOX, Findings
 
 ADDED, CHANGED, CONFIRMED = "added", "changed", "confirmed"
 """The values of the column `corrected`."""
+_NEIGHBOUR = 4  # crowns
 
 
 class Mark(NamedTuple):
@@ -49,9 +51,13 @@ def outline(points: Sequence[Sequence[float]], image: Image) -> shapely.Geometry
 class Found:
     """What a job found, as a table with `number` (the image's) and `shape`, by key."""
 
-    def __init__(self, findings: Findings, prefix: str = "f") -> None:
+    def __init__(
+        self, findings: Findings, prefix: str = "f", blocks: Boundaries | None = None
+    ) -> None:
+        self._blocks, self._index = blocks, cache(self._tree_of)
         self.findings, self.images, rows = findings, findings.rows.images, findings.rows
-        table = pa.Table.from_batches(rows, rows.schema).to_pandas()
+        batches = (batch for image in self.images for batch in rows.of(image))
+        table = pa.Table.from_batches(batches, rows.schema).to_pandas()
         table.index = pd.Index([f"{prefix}{n}" for n in range(len(table))], dtype=object)
         numbers = {image.name: number for number, image in enumerate(self.images)}
         table["number"] = table["image"].map(numbers).astype(int)
@@ -66,6 +72,21 @@ class Found:
         self.covers_ground = "share_percent" in table
         """Whether rows are ground, of which no part may have two labels."""
 
+    def blocks_at(self, number: int, shapes: np.ndarray) -> np.ndarray:
+        """By the user's boundaries, or else the planting of a tree that stands close by."""
+        middles, names = shapely.centroid(shapes), np.full(len(shapes), None)
+        if self._blocks:
+            for name, block in reversed(list(self._blocks.on(self.images[number]))):
+                names[shapely.intersects(block, middles)] = name
+        elif len(rows := self.table[self.table["number"] == number]):
+            reach = _NEIGHBOUR * float(np.median(geometry.sizes(shapely.bounds(shapes))))
+            own, near = self._index(number).query_nearest(middles, reach, all_matches=False)
+            names[own] = rows["block"].to_numpy(object, na_value=None)[near]
+        return names
+
+    def _tree_of(self, number: int) -> shapely.STRtree:
+        return shapely.STRtree(self.table["shape"][self.table["number"] == number].to_numpy())
+
 
 def _measures(image: Image, shapes: np.ndarray) -> dict[str, np.ndarray]:
     """Every column, of any job, that follows from a shape alone."""
@@ -74,6 +95,7 @@ def _measures(image: Image, shapes: np.ndarray) -> dict[str, np.ndarray]:
     is_box = np.isclose(area_px, extents.prod(axis=1))
     return {
         **where(image, shapes),
+        "approximate": np.full(len(shapes), image.approximate),
         "crown_diameter_m": (extents * pixel_m).mean(axis=1).round(2),
         "crown_area_m2": np.where(is_box, np.nan, area_m2).round(2),
         "area_px": area_px.round(),
@@ -148,7 +170,10 @@ class Review:
             drawn += self._without_overlaps(table, drawn)
             table = table[shapely.area(table["shape"].to_numpy()) >= 1].copy()
         for number, rows in table[table.index.isin(drawn)].groupby("number"):
-            for name, values in _measures(self.images[number], rows["shape"].to_numpy()).items():
+            measures = _measures(self.images[number], rows["shape"].to_numpy())
+            if "block" in table:
+                measures["block"] = self.found.blocks_at(number, rows["shape"].to_numpy())
+            for name, values in measures.items():
                 if name in table:
                     table.loc[rows.index, name] = values
         return table
@@ -210,8 +235,5 @@ class Review:
             raise LabelError(f"{mark.label!r} cannot be the name of a class")
         if mark.shape and not self.found.findings.has_boxes:
             raise LabelError("a photo has one label, and no shapes")
-        if mark.key in table.index:
-            if table.at[mark.key, "number"] != mark.image:
-                raise LabelError(f"{mark.key} is on another image")
-        elif mark.label and not mark.shape:
+        if mark.key not in table.index and mark.label and not mark.shape:
             raise LabelError(f"{mark.key} is new, so it needs a shape")

@@ -14,6 +14,7 @@ import shapely
 
 from croplens.jobs.guidance import guidance
 from croplens.jobs.heads.measures import HARVEST, YELLOW
+from croplens.jobs.inventory.summary import _places
 from croplens.jobs.leaves import _by_disease
 from croplens.jobs.review.table import Review
 from croplens.jobs.spray.verdicts import LEGEND as VERDICTS
@@ -24,7 +25,15 @@ from croplens.outputs.rows import Rows
 from croplens.outputs.stored import with_rows
 
 _COUNTS = ("count", "trees", "patches", "fields", "frames", "photos")
-_OF_THE_GROUND = ("image", "block", "area_ha", "gsd_cm", "blurred")
+_OF_THE_GROUND = (
+    "image",
+    "block",
+    "area_ha",
+    "planted_area_ha",
+    "gsd_cm",
+    "blurred",
+    "vigour_index",
+)
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -48,8 +57,13 @@ def _recounted(old: dict[str, Any], rows: pd.DataFrame, gaps: int | None) -> dic
         "trees_per_ha": round(count / old["area_ha"], 1) if old.get("area_ha") else None,
         **({} if gaps is None else {"gaps": gaps}),
     }
-    if "crown_diameter_m" in rows and rows["crown_diameter_m"].notna().any():
-        new["median_crown_diameter_m"] = round(float(rows["crown_diameter_m"].median()), 2)
+    for name in old:
+        column = name.removeprefix("median_")
+        if column != name and column in rows and rows[column].notna().any():
+            new[name] = round(float(rows[column].median()), 2)
+    if "weak" in rows:
+        new |= dict.fromkeys(("weak", "weak_trees"), int(rows["weak"].eq(True).sum()))
+        new["rows"] = len(rows[["number", "block", "row"]].dropna(subset="row").drop_duplicates())
     if count == 1 and "xmin" not in rows:  # a photo's figures are its row
         new |= records(rows)[0]
     # Where the job gave no total, as for overlapping images, there still is none.
@@ -70,18 +84,20 @@ def _areas(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def _each(
-    old: list[dict[str, Any]], column: str, rows: pd.DataFrame, gaps: pd.DataFrame | None
+    old: list[dict[str, Any]], rows: pd.DataFrame, gaps: pd.DataFrame | None
 ) -> list[dict[str, Any]]:
-    groups = rows.groupby(column).indices
-    lost = None if gaps is None else Counter(gaps[column])
-    recounted = [
-        _recounted(
-            each,
-            rows.iloc[groups.get(each[column], [])],
-            None if lost is None else lost[each[column]],
+    """The lines of a table by image or by block."""
+    if not old:
+        return []
+    keys = [name for name in ("image", "block") if name in old[0]]
+    groups = dict(iter(rows.drop(columns="shape").groupby(keys)))
+    lost = None if gaps is None else Counter(zip(*(gaps[name] for name in keys), strict=True))
+    recounted = []
+    for line in old:
+        key = tuple(line[name] for name in keys)
+        recounted.append(
+            _recounted(line, groups.get(key, rows[:0]), None if lost is None else lost[key])
         )
-        for each in old
-    ]
     names = dict.fromkeys(name for each in recounted for name in each)
     return [{name: each.get(name) for name in names} for each in recounted]
 
@@ -89,7 +105,7 @@ def _each(
 def _tables(old: Findings, rows: pd.DataFrame, gaps: pd.DataFrame | None) -> dict[str, Any]:
     tables = {}
     if "by_block" in old.tables:
-        tables["by_block"] = _each(old.tables["by_block"], "block", rows, gaps)
+        tables["by_block"] = _each(old.tables["by_block"], rows, gaps)
     if "by_disease" in old.tables:
         tables["by_disease"] = _by_disease(records(rows))
     if "by_field" in old.tables:
@@ -102,7 +118,7 @@ def _tables(old: Findings, rows: pd.DataFrame, gaps: pd.DataFrame | None) -> dic
 
 
 def _note(review: Review) -> str:
-    marks = sum(1 for mark in review.marks if mark not in review.checked)
+    marks = len(review.marks) - len(review.checked)
     said = [f"Corrected by hand in {marks} place{'s' * (marks != 1)}."] * bool(marks)
     said += [f"Only what is at least {review.least:.0%} sure is counted."] * bool(review.least)
     return " ".join(said)
@@ -121,13 +137,14 @@ def figures(review: Review, gaps: Review | None = None) -> Findings:
         headlines["unknown_percent"] = by_label.get(UNKNOWN, {}).get("share_percent", 0.0)
     else:
         by_label = {str(label): {"count": count} for label, count in counts.items()}
+    names = {image.name for image in review.images}  # a mosaic's files are not among them
     no_total = any(old.headlines.get(name, 0) is None for name in _COUNTS)
     found = (guidance(label) for label in counts if "advice" in rows)
     return replace(
         old,
         headlines=headlines,
         by_label={} if no_total else by_label,
-        by_image=_each(old.by_image, "image", rows, lost),
+        by_image=_each([each for each in old.by_image if each["image"] in names], rows, lost),
         tables=_tables(old, rows, lost),
         notes=[*old.notes, _note(review)],
         legend=review.legend,
@@ -153,7 +170,14 @@ def _rows(review: Review, table: pd.DataFrame) -> Rows:
 def as_result(review: Review, gaps: Review | None = None) -> Result:
     """What can be saved in any format. A corrected one has the column `corrected`."""
     findings = figures(review, gaps)
-    if not review.is_changed:
+    if gaps and findings is not review.found.findings:
+        trees, keys = review.table, ["image", "block"][findings.headlines["count"] is not None :]
+        lists = (_places(rows, keys) for rows in (gaps.table, trees[trees["weak"].eq(True)]))
+        marks = findings.marks | {"gaps": as_result(gaps).findings}
+        findings = replace(
+            findings, marks=marks, lists=dict(zip(findings.lists, lists, strict=True))
+        )
+    elif not review.is_changed:
         return Result(findings)
     said = review.table[
         review.table["label"] != review.found.table["label"].reindex(review.table.index)

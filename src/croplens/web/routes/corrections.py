@@ -16,7 +16,7 @@ Pixel = Annotated[float, Field(gt=-1e8, lt=1e8)]
 
 class Change(Body):
     key: Name | None = Field(None, description="Leave it out to add an object.")
-    image: Whole = 0
+    image: Whole = Field(0, description="The image that a new object is on.")
     label: Name | None = Field(description="null removes it; `checked` marks checked ground.")
     outline: Annotated[list[tuple[Pixel, Pixel]], Field(min_length=3)] | None = None
 

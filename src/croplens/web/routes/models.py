@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
 from croplens.web.routes import Body, Home, Name, Number
@@ -39,7 +39,7 @@ def change_model(home: Home, model: Number, change: ModelChange) -> dict[str, An
     return models.about(home, model)
 
 
-@router.delete("/{model}", status_code=204)
+@router.delete("/{model}", status_code=204, response_class=Response)
 def delete_model(home: Home, model: Number) -> None:
     models.delete(home, model)
 

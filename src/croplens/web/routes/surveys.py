@@ -3,7 +3,7 @@
 import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import Field
 
 from croplens.web import views
@@ -72,7 +72,7 @@ def change_survey(home: Home, survey: Number, change: SurveyChange) -> dict[str,
     return read_survey(home, survey)
 
 
-@router.delete("/surveys/{survey}", status_code=204)
+@router.delete("/surveys/{survey}", status_code=204, response_class=Response)
 def delete_survey(home: Home, survey: Number) -> None:
     """With its corrections. The images stay."""
     surveys.delete(home, survey)

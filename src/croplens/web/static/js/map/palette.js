@@ -3,8 +3,8 @@ export const [GAP, CHECKED, UNSURE] = ["#ff3b3b", "#ffffff", "#9a9a9a"];
 
 // Bright enough for foliage, and in order of lightness or hue for the colour-blind too.
 const RAMPS = {
-  vigour: ["#ff6a1f", "#ffd23f", "#f4ffb0", "#5fe3c0", "#27a6ff"],
-  other: ["#7a5cff", "#d84fe0", "#ff7a8a", "#ffb347", "#fff35c"],
+  vigour: ["#ff8a1f", "#ffd23f", "#fbffc4", "#5fe3d0", "#2796ff"],
+  other: ["#4666ff", "#22b4f5", "#43ecd0", "#c2fa6e", "#fff23d"],
 };
 const STEPS = 32;
 

@@ -5,6 +5,7 @@ import { Dots } from "./dots.js";
 import { CHECKED, GAP, UNSURE, rgb } from "./palette.js";
 
 const MARGIN = 0.15; // of the view, so that a small move shows no bare edge
+const SMALL_PX = 30;
 
 const stroked = (color, width, lineDash) => new ol.style.Stroke({ color, width, lineDash });
 const painted = (colour, tint, width, lineDash) =>
@@ -23,7 +24,7 @@ export class Shapes {
   constructor(viewer, store, palette, onSelect) {
     Object.assign(this, { viewer, store, palette, onSelect, path: `${store.path}/images/${viewer.image.number}` });
     this.dots = new Dots(viewer, store);
-    this.layer = new ol.layer.Vector({ source: this.source, zIndex: 3, style: (feature) => this.#style(feature.get("row")) });
+    this.layer = new ol.layer.Vector({ source: this.source, zIndex: 3, style: (feature, resolution) => this.#style(feature, resolution) });
     const style = [new ol.style.Style({ stroke: stroked("#101a13", 6) }), painted([255, 255, 255], 0.1, 3)];
     viewer.map.addLayer(this.layer);
     viewer.map.addLayer(new ol.layer.Vector({ source: new ol.source.Vector({ features: this.held }), zIndex: 4, style }));
@@ -42,13 +43,16 @@ export class Shapes {
     return this.#isDoubted(row) && "score" in row;
   }
 
-  #style(row) {
+  #style(feature, resolution) {
+    const row = feature.get("row");
     if (this.#isHidden(row)) return null;
+    // From afar the colour is all that there is to see; close up it must not hide the plant.
+    const tint = ol.extent.getWidth(feature.getGeometry().getExtent()) < SMALL_PX * resolution ? 0.7 : this.store.survey.job === "crops" ? 0.35 : 0.16;
     const colour = row.kind !== "object" ? rgb(row.kind === "gap" ? GAP : CHECKED)
       : this.#isDoubted(row) ? rgb(UNSURE) : this.colourOf(this.palette.valueOf(row));
-    const key = `${row.kind} ${colour} ${Boolean(row.corrected)}`;
+    const key = `${row.kind} ${colour} ${tint} ${Boolean(row.corrected)}`;
     if (!this.#styles.has(key)) {
-      const own = { checked: [0.07, 2.5, [9, 7]], gap: [0.15, 2, [4, 4]] }[row.kind] ?? [0.36, row.corrected ? 3 : 1.5];
+      const own = { checked: [0.07, 2.5, [9, 7]], gap: [0.3, 2] }[row.kind] ?? [tint, row.corrected ? 3.5 : 2];
       this.#styles.set(key, painted(colour, ...own));
     }
     return this.#styles.get(key);

@@ -55,7 +55,8 @@ export class Viewer {
   }
 
   fit(duration) {
-    this.view.fit(this.extent, { padding: [16, 16, 16, 16], duration });
+    const top = this.element.matches(".boxed") ? 16 : 66; // below the tools
+    this.view.fit(this.extent, { padding: [top, 16, 16, 16], duration });
   }
 
   approach(center) {

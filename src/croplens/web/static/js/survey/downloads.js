@@ -9,7 +9,7 @@ const FORMATS = {
   gpkg: ["GeoPackage", "For QGIS or ArcGIS"], shp: ["Shapefile", "As a zip"], geojson: ["GeoJSON", "For web maps"],
   kml: ["KML", "For Google Earth"], tif: ["GeoTIFF", "As a raster"], jpg: ["JPEG", "A picture"], png: ["PNG", "A sharper picture"],
 };
-const PARTS = { main: "The result", gaps: "The gaps to replant", harvest: "The heads to harvest", stains: "Every stain" };
+const PARTS = { main: "The result", gaps: "The gaps to replant", lost: "The trees that were lost", harvest: "The heads to harvest", stains: "Every stain" };
 
 export function downloads(store) {
   function offer(part, format) {

@@ -64,7 +64,7 @@ class MapPage {
   #change(row, label) {
     if (!row || (!label && this.store.survey.job === "spray")) return;
     if (!label) this.shapes.select(null);
-    return this.store.edit({ key: row.key, image: this.viewer.image.number, label });
+    return this.store.edit({ key: row.key, label });
   }
 
   #describe(row) {

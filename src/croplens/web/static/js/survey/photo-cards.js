@@ -4,13 +4,14 @@ import { capital, figure, fileName, message, named, percent } from "../words.js"
 import { facts } from "./figures.js";
 import { labelChooser } from "./labels.js";
 
-const KINDS = { sprayed: "good", missed: "bad", borderline: "warn", healthy: "good", none: "good", severe: "bad", serious: "bad" };
+const KINDS = { sprayed: "good", missed: "bad", borderline: "warn", healthy: "good",  serious: "bad" };
+const SEVERITIES = { healthy: "no lesions", general: "moderate", serious: "serious" };
 const CARD_FIGURES = ["coverage_percent", "stains_per_cm2", "deposit_ul_cm2", "dv50_um", "relative_span", "droplet_class"];
 
 const pill = (words, kind = KINDS[words] ?? "warn") => h(`span.pill.${kind}`, capital(words));
 const flags = (row) => row.flags?.split("; ").map((flag) => notice(message(flag), "warn"));
 const sureness = (row) => (row.corrected ? pill(`${row.corrected} by you`, "good") : row.confidence !== null && pill(`${percent(row.confidence)} sure`, ""));
-const relabel = (store, row, label) => store.edit({ key: row.key, image: row.image_number, label });
+const relabel = (store, row, label) => store.edit({ key: row.key, label });
 
 /** The engine's advice is one text, whose parts begin with these words. */
 function advice(text) {
@@ -24,8 +25,8 @@ function leaf(store, row) {
   return [
     h("h2", known ? named(row.label) : "Not recognised"),
     h(".row",
-      row.severity && pill(`${row.severity}, grade ${row.grade}`, KINDS[row.severity] ?? "warn"),
-      row.lesion_percent !== null && pill(`lesions on ${figure(row.lesion_percent)}% of the leaf`, ""),
+      row.severity && pill(`${SEVERITIES[row.severity]}, grade ${row.grade}`, KINDS[row.severity] ?? "warn"),
+      row.lesion_percent > 0 && pill(`lesions on ${figure(row.lesion_percent)}% of the leaf`, ""),
       (known || row.corrected) && sureness(row)),
     row.advice && advice(row.advice),
     !known && h("p.hint", `The nearest that it knows: ${named(row.best_guess)}.`),

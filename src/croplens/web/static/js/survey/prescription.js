@@ -13,12 +13,11 @@ export const canPrescribe = ({ result }) => result.on_earth && result.rows > 0 &
 const number = (properties) => h("input", { type: "number", step: "any", min: 0, ...properties });
 const valueOf = (input) => (input.value === "" ? null : Number(input.value));
 
-/** A rate for each label. One that is left empty gets the rate for elsewhere. */
-function byLabel({ legend, classes }) {
-  const labels = Object.keys(legend).filter((label) => label in classes || !Object.keys(classes).length);
-  const inputs = labels.map((label) => [label, number({ "aria-label": `Rate for ${label}`, placeholder: "Rate" })]);
+/** A rate for each value and its words. One that is left empty gets the rate for elsewhere. */
+function byClass(classes) {
+  const inputs = classes.map(([label]) => [label, number({ "aria-label": `Rate for ${label}`, placeholder: "Rate" })]);
   return {
-    element: inputs.map(([label, input]) => h("label.rate", h("span", swatch(legend[label]), named(label)), input)),
+    element: inputs.map(([, input], n) => h("label.rate", h("span", classes[n][1]), input)),
     read: () => Object.fromEntries(inputs.filter(([, input]) => input.value).map(([label, input]) => [label, valueOf(input)])),
   };
 }
@@ -51,13 +50,18 @@ function outcome({ summary, urls, headings }) {
 
 export function prescription(store) {
   const { result, signal } = store;
-  const by = select([["label", "Class"], ...Object.keys(result.scales).map((name) => [name, result.headings[name]])]);
+  const by = select([["label", "Class"], ...(result.headings.weak ? [["weak", "Whether a tree is weak"]] : []), ...Object.keys(result.scales).map((name) => [name, result.headings[name]])]);
   const [format, unit] = [select(FORMATS), select([["", "Choose…"], ...about.units.map((each) => [each, each])], { required: true })];
   const [elsewhere, buffer, swath, lines] = [number({ required: true, placeholder: "Rate" }), number(), number(), h(".stack.tight")];
   const boundary = new FileField({ kind: "layer", label: "Field boundary", hint: "No spray falls outside it" }, signal);
   const exclude = new FileField({ kind: "layers", label: "No-spray zones", hint: "Such as ditches and ponds" }, signal);
   let rates;
-  (by.onchange = () => fill(lines, (rates = by.value === "label" ? byLabel(result) : byRange(result.scales[by.value])).element))();
+  const shown = (label) => label in result.classes || !Object.keys(result.classes).length;
+  const classes = {
+    label: result.labels.filter(shown).map((label) => [label, [swatch(result.legend[label]), named(label)]]),
+    weak: [["true", "Weak trees"], ["false", "The other trees"]],
+  };
+  (by.onchange = () => fill(lines, (rates = by.value in classes ? byClass(classes[by.value]) : byRange(result.scales[by.value])).element))();
 
   async function make() {
     if (!Object.keys(rates.read()).length) throw new Error("give at least one rate");

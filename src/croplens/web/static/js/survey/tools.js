@@ -54,7 +54,7 @@ export class Tools {
   attach(viewer, shapes) {
     [this.viewer, this.shapes] = [viewer, shapes];
     this.editing = new Editing(viewer, shapes, (outline) => this.#add(outline), (row, outline) =>
-      this.store.edit({ key: row.key, image: viewer.image.number, label: row.label, outline }));
+      this.store.edit({ key: row.key, label: row.label, outline }));
     this.use(this.#tool);
   }
 
