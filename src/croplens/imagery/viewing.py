@@ -72,6 +72,8 @@ def _tiles(image: Image, report: Callable[[float], None]) -> Iterator[tuple[int,
     levels, rows = level_count(image.width, image.height), math.ceil(image.height / TILE_PX)
     waiting: list[dict[tuple[int, int], np.ndarray]] = [{} for _ in range(levels)]
     for top in range(rows):
+        if image.source.block[1] <= TILE_PX:  # then the rows above are not needed again
+            image.pyramid.release()
         make: Callable[[int], Tile] = partial(_cut, image, top)
         for level in range(levels):
             row, columns = top >> level, range(math.ceil(image.width / (TILE_PX << level)))

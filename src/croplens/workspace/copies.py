@@ -19,14 +19,19 @@ from google.protobuf.message import DecodeError, Message
 
 from croplens.core.errors import LabelError, ModelError
 from croplens.core.files import files_under
-from croplens.labels import dataset, layers, masks
+from croplens.labels import dataset, fields, layers
 from croplens.labels.text import read_text, understanding
 from croplens.models.model import MAX_BYTES, Model
 from croplens.workspace.errors import RefusedError
 from croplens.workspace.fence import Fence
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
-_MAGIC = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3\0", ".fgb": b"fgb\3fgb"}
+_MAGIC = {
+    ".shp": b"\0\0\x27\x0a",
+    ".gpkg": b"SQLite format 3\0",
+    ".fgb": b"fgb\3fgb",
+    ".png": b"\x89PNG\r\n\x1a\n\0",
+}
 _CRS_NAME = re.compile(r"(urn:ogc:def:crs:)?(EPSG|OGC|ESRI):[\w.]*:?\w+", re.IGNORECASE)
 _KML_LINKS = {"NetworkLink", "Link", "Url", "href", "styleUrl", "Icon", "Model"}
 _LABEL_SUFFIXES = (*dataset.SUFFIXES, ".yaml", ".yml", ".names", ".png")
@@ -132,7 +137,7 @@ def copy_labels(fence: Fence, names: list[str], folder: Path) -> Path:
         files = files_under(given, _LABEL_SUFFIXES) if given.is_dir() else [given]
         for source in files:
             within, suffix = source.relative_to(given.parent), source.suffix.lower()
-            is_label = suffix != ".png" or masks.is_mask(source, given.parent)
+            is_label = suffix != ".png" or fields._is_label_picture(source, given.parent)
             if suffix in _LABEL_SUFFIXES and is_label and not source.name.endswith(".aux.xml"):
                 within = within.with_suffix(suffix)
                 in_layer = suffix in (".json", *layers.SUFFIXES)

@@ -49,7 +49,9 @@ def _head(path: Path) -> bytes:
 class _Inspection:
     def __init__(self, fence: Fence) -> None:
         self._fence = fence
-        self._listing = cache(lambda folder: sorted((p.name.casefold(), p.name) for p in folder.iterdir()))
+        self._listing = cache(
+            lambda folder: sorted((p.name.casefold(), p.name) for p in folder.iterdir())
+        )
         self._seen: set[Path] = set()
 
     def _refusal(self, path: Path, why: str) -> RefusedError:

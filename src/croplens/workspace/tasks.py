@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,7 +29,7 @@ def message_of(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError | MemoryError):
         return getattr(error, "strerror", None) or "there is not enough memory"
-    log.error("Unexpected error", exc_info=error)
+    log.error("".join(traceback.format_exception(error)))
     return f"something went wrong in CropLens ({type(error).__name__}); its terminal says more"
 
 

@@ -8,6 +8,7 @@ import shapely
 
 from croplens.core import boxes as geometry
 from croplens.core.detections import Detections
+from croplens.jobs.heads.measures import HEAD
 from croplens.jobs.review.table import Found, Mark, Review
 from croplens.labels.example import CHECKED
 from croplens.models.pairing import partners
@@ -72,6 +73,9 @@ def truths_of(review: Review) -> list[Mark]:
         return fields_of(review)
     rows, found = review.vouched_for(), review.found.table
     removed = [m for m in review.marks if m.label is None and m.key in found.index]
+    if review.found.grade_head:  # a grade that nobody gave is no truth, and is worked out again
+        given = {mark.key: mark.label for mark in review.marks}
+        rows = rows.assign(label=[given.get(key, HEAD) for key in rows.index])
     columns = (rows[name] for name in ("number", "label", "shape", "learnt"))
     return [
         *review.checked,

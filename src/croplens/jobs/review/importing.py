@@ -12,7 +12,7 @@ from croplens.core import boxes as geometry
 from croplens.core.files import files_under
 from croplens.imagery.image import Image
 from croplens.jobs.review.table import Mark
-from croplens.labels import fields, layers
+from croplens.labels import fields, layers, masks
 from croplens.labels.dataset import read_set
 from croplens.labels.example import BACKGROUND, CHECKED, IGNORE, Example
 from croplens.labels.finder import ImageFinder
@@ -46,7 +46,7 @@ def _shapes(example: Example) -> Iterator[tuple[str, shapely.Geometry]]:
 
 
 def _fields(folder: Path, finder: ImageFinder) -> list[fields.Field]:
-    """From layers and tables of GPS points, which name their crops in more ways than labels do."""
+    """From layers, tables of GPS points and label rasters, which only crops have."""
     read = {p: layers.read_layers(p) for p in files_under(folder, layers.SUFFIXES)}
     for path in files_under(folder, (".csv", ".tsv")):
         if (points := fields._gps_points(path, None)) is not None:
@@ -54,6 +54,9 @@ def _fields(folder: Path, finder: ImageFinder) -> list[fields.Field]:
     found = [
         f for path, each in read.items() for f in fields._from_layers(each, path, finder, None)
     ]
+    for path in files_under(folder, [".png"]):  # a mask with an image's name is read as an outline
+        if not finder.has_twin(path.with_stem(masks.ENDING.sub("", path.stem))):
+            found += fields._from_picture(path, finder)
     return fields._tidied(found)
 
 

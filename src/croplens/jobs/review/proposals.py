@@ -11,6 +11,7 @@ import croplens
 from croplens.core import boxes as geometry
 from croplens.core.errors import LabelError
 from croplens.imagery.source import Window
+from croplens.jobs.heads.measures import HEAD
 from croplens.jobs.review.carrying import new_key
 from croplens.jobs.review.table import Mark, Review
 from croplens.outputs.findings import BOX
@@ -31,7 +32,7 @@ def _found_in(rgb: np.ndarray, boxes: np.ndarray, labels: list[str], scratch: Pa
     return rows[list(BOX)].to_numpy(float), rows["label"].tolist()
 
 
-def propose(review: Review, number: int, view: Window, oval: bool, scratch: Path) -> list[Mark]:
+def propose(review: Review, number: int, view: Window, of_heads: bool, scratch: Path) -> list[Mark]:
     """Hand-drawn objects in view are the examples or, if there are none, the surest found ones."""
     image = review.images[number]
     view = view.meeting(Window(0, 0, image.width, image.height))
@@ -64,7 +65,8 @@ def propose(review: Review, number: int, view: Window, oval: bool, scratch: Path
     turn = np.arange(20) * np.pi / 10
     circle = np.column_stack([np.cos(turn), np.sin(turn)]) / 2
     ovals = geometry.centres(found)[:, None] + geometry.extents(found)[:, None] * circle
-    shapes = shapely.polygons(ovals) if oval else geometry.polygons(found)
+    shapes = shapely.polygons(ovals) if of_heads else geometry.polygons(found)
+    names = [HEAD] * len(names) if of_heads else names
     return [
         Mark(new_key(), number, names[n], shapes[n]) for n in range(len(found)) if n not in taken
     ]

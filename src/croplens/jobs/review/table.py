@@ -1,7 +1,7 @@
 """A result's rows with somebody's corrections laid over them."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from croplens.core import boxes as geometry
 from croplens.core.errors import LabelError
 from croplens.imagery.image import Image
 from croplens.jobs.guidance import guidance
-from croplens.jobs.heads.measures import HARVEST, YELLOW
+from croplens.jobs.heads.measures import HARVEST, HEAD, YELLOW
+from croplens.jobs.review.drawn_heads import graded
 from croplens.jobs.teaching import where
 from croplens.labels.boundaries import Boundaries
 from croplens.labels.example import CHECKED, IGNORE, mended
@@ -52,8 +53,13 @@ class Found:
     """What a job found, as a table with `number` (the image's) and `shape`, by key."""
 
     def __init__(
-        self, findings: Findings, prefix: str = "f", blocks: Boundaries | None = None
+        self,
+        findings: Findings,
+        prefix: str = "f",
+        blocks: Boundaries | None = None,
+        size: str | None = None,
     ) -> None:
+        """`blocks` and `size` are the options that the job had."""
         self._blocks, self._index = blocks, cache(self._tree_of)
         self.findings, self.images, rows = findings, findings.rows.images, findings.rows
         batches = (batch for image in self.images for batch in rows.of(image))
@@ -69,6 +75,7 @@ class Found:
             shapes = geometry.polygons(table[list(BOX)].to_numpy(float))
         self.table = table.assign(shape=shapes, corrected=None, learnt=False)
         self.certainty = next((name for name in ("score", "confidence") if name in table), None)
+        self.grade_head = cache(partial(graded, size)) if "yellow_percent" in table else None
         self.covers_ground = "share_percent" in table
         """Whether rows are ground, of which no part may have two labels."""
 
@@ -129,19 +136,24 @@ class Review:
         self.checked = [mark for mark in marks if mark.label == CHECKED]
         self._on_rows = [mark for mark in marks if mark.label != CHECKED]
 
+    def _marked(self, mark: Mark, old: dict | None) -> dict:
+        """The label `head` leaves it to the head's size and colour whether it is to be cut."""
+        image, label = self.images[mark.image], str(mark.label)
+        row = old or {"image": image.name, "number": mark.image, "label": label}
+        row |= {"learnt": mark.learnt, "shape": mark.shape or row["shape"]}
+        if self.found.grade_head and (mark.shape or label == HEAD):
+            row |= self.found.grade_head(image, row["shape"])
+            label = row["label"] if label == HEAD else label
+        renamed = label != row["label"]
+        row |= _after_relabelling(row, label) if renamed else {}
+        how = ADDED if not old else CHANGED if renamed or mark.shape else CONFIRMED
+        return row | {"label": label, "corrected": how}
+
     def _marked_rows(self) -> pd.DataFrame:
         table, kept = self.found.table, [mark for mark in self._on_rows if mark.label]
         old = table.loc[[mark.key for mark in kept if mark.key in table.index]].to_dict("index")
-        rows = {}
-        for mark in kept:
-            row = old.get(mark.key) or {"image": self.images[mark.image].name, "corrected": ADDED}
-            if mark.key in old:
-                renamed = mark.label != row["label"]
-                row |= _after_relabelling(row, str(mark.label)) if renamed else {}
-                row["corrected"] = CHANGED if renamed or mark.shape else CONFIRMED
-            said = {"label": mark.label, "number": mark.image, "learnt": mark.learnt}
-            rows[mark.key] = row | said | {"shape": mark.shape or row["shape"]}
-        return pd.DataFrame(list(rows.values()), pd.Index(rows, dtype=object), table.columns)
+        rows = [self._marked(mark, old.get(mark.key)) for mark in kept]
+        return pd.DataFrame(rows, pd.Index([mark.key for mark in kept], object), table.columns)
 
     def _without_overlaps(self, table: pd.DataFrame, drawn: list[str]) -> list[str]:
         """Ground that was drawn later wins. Returns the keys of what it has cut."""

@@ -37,6 +37,7 @@ export function message(text) {
     .replace(/[;,] (say|or say|name) [^;.]*with --[a-z-]+/g, "")
     .replace(/--([a-z-]+)/g, (whole, option) => OPTIONS[option] ?? whole)
     .replace(/uploads\/[0-9a-f]{8}\/|croplens-data\/\S*\//g, "")
+    .replace(/(not an image|GIS layer) \(.*\)$/, "$1")
     .replace(/`/g, "");
   const sentence = /^\S+\.\w+[:,]/.test(plain) ? plain : capital(plain);
   return /[.!?)]$/.test(sentence) ? sentence : `${sentence}.`;

@@ -38,10 +38,10 @@ export class FileField {
       phone.setAttribute("capture", "environment");
       const shoot = async () => (hasLiveCamera() ? this.#upload(chosenFiles([await takePhoto()].filter(Boolean))) : phone.click());
       const buttons = h(".row",
-        camera && button("Use the camera", shoot, { symbol: "camera" }),
+        camera && button("Use the camera", shoot, { symbol: "camera", kind: "first" }),
         button("Choose files", () => files.click(), { symbol: "file" }),
         button("Choose a folder", () => folder.click(), { symbol: "folder" }), picker);
-      this.zone = h(".drop", icon("upload"), h("", h("h3", "Drop images or a folder here"), h("p.hint", hint)), buttons, files, folder, phone);
+      this.zone = h(".drop", icon("upload"), h("", h("h3", h("span.wide-only", "Drop images or a folder here"), h("span.narrow-only", "Add your images")), h("p.hint", hint)), buttons, files, folder, phone);
       this.element = h(".stack.tight", this.zone, this.#list, this.#problem);
     } else {
       const buttons = h(".row", button("Upload", () => files.click(), { symbol: "upload" }), picker, files);

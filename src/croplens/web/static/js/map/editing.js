@@ -43,7 +43,7 @@ export class Editing {
       let geometry = feature.getGeometry();
       const extent = geometry.getExtent();
       if (Math.max(...ol.extent.getSize(extent)) < TAP_PX * this.viewer.view.getResolution()) {
-        const width = tool !== "checked" && this.shapes.usualWidth();
+        const width = tool !== "checked" && this.shapes.usualWidth;
         if (!width) return;
         geometry = new ol.geom.Circle(ol.extent.getCenter(extent), width / 2);
         if (boxed) geometry = ol.geom.Polygon.fromExtent(geometry.getExtent());

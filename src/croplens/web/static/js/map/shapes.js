@@ -5,7 +5,7 @@ import { Dots } from "./dots.js";
 import { CHECKED, GAP, UNSURE, rgb } from "./palette.js";
 
 const MARGIN = 0.15; // of the view, so that a small move shows no bare edge
-const SMALL_PX = 30;
+const SMALL_PX = 26;
 
 const stroked = (color, width, lineDash) => new ol.style.Stroke({ color, width, lineDash });
 const painted = (colour, tint, width, lineDash) =>
@@ -20,6 +20,8 @@ export class Shapes {
   #styles = new Map();
   #asked = 0;
   #visible = true;
+  #hasAll = false;
+  #dotsAreFresh = false;
 
   constructor(viewer, store, palette, onSelect) {
     Object.assign(this, { viewer, store, palette, onSelect, path: `${store.path}/images/${viewer.image.number}` });
@@ -31,9 +33,6 @@ export class Shapes {
     viewer.map.on("moveend", () => this.#hasAll || this.load());
     this.colourOf = palette.lookup();
   }
-
-  #hasAll = false;
-  #dotsAreFresh = false;
 
   #isDoubted(row) {
     return !row.corrected && (row[this.store.result.certainty?.column] ?? 1) < this.store.least;
@@ -47,7 +46,7 @@ export class Shapes {
     const row = feature.get("row");
     if (this.#isHidden(row)) return null;
     // From afar the colour is all that there is to see; close up it must not hide the plant.
-    const tint = ol.extent.getWidth(feature.getGeometry().getExtent()) < SMALL_PX * resolution ? 0.7 : this.store.survey.job === "crops" ? 0.35 : 0.16;
+    const tint = this.store.survey.job === "crops" ? 0.35 : this.usualWidth < SMALL_PX * resolution ? 0.7 : 0.16;
     const colour = row.kind !== "object" ? rgb(row.kind === "gap" ? GAP : CHECKED)
       : this.#isDoubted(row) ? rgb(UNSURE) : this.colourOf(this.palette.valueOf(row));
     const key = `${row.kind} ${colour} ${tint} ${Boolean(row.corrected)}`;
@@ -83,6 +82,7 @@ export class Shapes {
     this.source.clear(true);
     this.source.addFeatures([["checked", found.checked], ["object", found.objects], ["gap", found.gaps]]
       .flatMap(([kind, rows]) => rows.map((row) => this.#feature(row, kind))));
+    this.usualWidth = this.#medianWidth();
     this.setVisible(this.#visible);
     if (this.selected) this.select(this.source.getFeatureById(this.selected.key));
     this.viewer.element.dataset.shown = found.complete ? found.objects.length : this.dots.count;
@@ -124,8 +124,7 @@ export class Shapes {
     if (!row || before !== JSON.stringify(row)) this.onSelect(row);
   }
 
-  /** The median width of the objects in view, in the map's units. */
-  usualWidth() {
+  #medianWidth() {
     const objects = this.source.getFeatures().filter((feature) => feature.get("row").kind === "object");
     const widths = objects.map((feature) => ol.extent.getWidth(feature.getGeometry().getExtent())).sort((a, b) => a - b);
     return widths[widths.length >> 1];

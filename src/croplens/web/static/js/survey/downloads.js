@@ -5,7 +5,7 @@ import { button, h } from "../dom.js";
 import { canPrescribe, prescription } from "./prescription.js";
 
 const FORMATS = {
-  html: ["Report", "To read, print or send"], xlsx: ["Excel", "Table and totals"], csv: ["CSV", "Plain table"],
+  html: ["Report", "To read or print"], xlsx: ["Excel", "Table and totals"], csv: ["CSV", "Plain table"],
   gpkg: ["GeoPackage", "For QGIS or ArcGIS"], shp: ["Shapefile", "As a zip"], geojson: ["GeoJSON", "For web maps"],
   kml: ["KML", "For Google Earth"], tif: ["GeoTIFF", "As a raster"], jpg: ["JPEG", "A picture"], png: ["PNG", "A sharper picture"],
 };

@@ -42,7 +42,7 @@ function item(store, row) {
   const enlarge = () => inViewer(fileName(row.image), images[row.image_number], id);
   return h(`article.card.photo.${job}`,
     h("figure", h("button", { onclick: enlarge, "aria-label": `Enlarge ${fileName(row.image)}` }, picture),
-      h("figcaption.hint.clip", [fileName(row.image), CAPTIONS[job]].filter(Boolean).join(" · "))),
+      h("figcaption.hint", [fileName(row.image), CAPTIONS[job]].filter(Boolean).join(" · "))),
     h(".stack.tight", DESCRIBERS[job](store, row)));
 }
 
@@ -98,6 +98,7 @@ export async function galleryPage(store, { put }) {
   const enable = () => steps.forEach((each) => (each.disabled = !store.survey[each.name]));
   enable();
   store.on("change", enable);
-  put(h(".survey", bar(store), h("main.gallery", content),
+  // On a phone, the totals of a long list go above it.
+  put(h(store.result.rows > 3 ? ".survey.long" : ".survey", bar(store), h("main.gallery", content),
     panel(store, [summary(store), store.result.rows > 1 && slider(store), tables(store)], store.job.teaching && teaching(store, h(".row", steps)))));
 }

@@ -6,6 +6,11 @@ import { labelChooser } from "./labels.js";
 
 const KINDS = { sprayed: "good", missed: "bad", borderline: "warn", healthy: "good",  serious: "bad" };
 const SEVERITIES = { healthy: "no lesions", general: "moderate", serious: "serious" };
+const VERDICTS = {
+  sprayed: "Enough spray landed here.",
+  missed: "Too little spray landed here.",
+  borderline: "This card is too close to call. Lay another here next time.",
+};
 const CARD_FIGURES = ["coverage_percent", "stains_per_cm2", "deposit_ul_cm2", "dv50_um", "relative_span", "droplet_class"];
 
 const pill = (words, kind = KINDS[words] ?? "warn") => h(`span.pill.${kind}`, capital(words));
@@ -40,6 +45,7 @@ function leaf(store, row) {
 
 const card = (store, row) => [
   h(".row", h("h2", `Card ${row.card}`), row.verdict && pill(row.verdict), row.stain_verdict && pill(`stains: ${row.stain_verdict}`, KINDS[row.stain_verdict] ?? "")),
+  h("p.advice", VERDICTS[row.verdict] ?? "For a verdict, give the spray rate and the card's size when you start."),
   facts(CARD_FIGURES.filter((name) => row[name] !== null).map((name) => [name, row[name]]), store.result.headings),
   flags(row),
 ];

@@ -28,9 +28,9 @@ export class Tools {
     this.store = store;
     const { job } = store.survey;
     this.label = { trees: Object.keys(store.result.legend)[0], heads: "head" }[job];
-    this.buttons = FOR_JOB[job].map((name) => button(TOOLS[name][0], () => this.use(name), { symbol: name, kind: "quiet.collapses", name }));
+    this.buttons = FOR_JOB[job].map((name) => button(TOOLS[name][0], () => this.use(name), { symbol: name, kind: "quiet", name }));
     this.steps = ["undo", "redo"].map((name) => button(name === "undo" ? "Undo" : "Redo", () => this.#step(name), { symbol: name, kind: "quiet.square", name }));
-    const propose = ["trees", "heads"].includes(job) && button("Propose", () => this.#propose(), { symbol: "spark", kind: "quiet.collapses" });
+    const propose = ["trees", "heads"].includes(job) && button("Propose", () => this.#propose(), { symbol: "spark", kind: "quiet" });
     fill(this.element, this.buttons, h("hr"), propose, this.steps);
     this.#draw();
     store.on("change", () => this.#draw());
@@ -54,13 +54,13 @@ export class Tools {
   attach(viewer, shapes) {
     [this.viewer, this.shapes] = [viewer, shapes];
     this.editing = new Editing(viewer, shapes, (outline) => this.#add(outline), (row, outline) =>
-      this.store.edit({ key: row.key, label: row.label, outline }));
+      this.store.edit({ key: row.key, label: this.#labelAfterMoving(row), outline }));
     this.use(this.#tool);
   }
 
   open(isOpen) {
     this.element.hidden = this.tip.hidden = !isOpen;
-    this.use("pointer");
+    this.use(isOpen && this.store.survey.job === "crops" && !this.store.result.rows ? "outline" : "pointer");
   }
 
   use(name) {
@@ -79,6 +79,11 @@ export class Tools {
       this.#draw();
     };
     fill(this.chooser, h("label.field", "What you draw is", labelChooser(this.store, this.label, choose, "What you draw is")));
+  }
+
+  /** A head is graded again by its new outline. */
+  #labelAfterMoving(row) {
+    return this.store.survey.job === "heads" && row.kind === "object" ? "head" : row.label;
   }
 
   async #add(outline) {
