@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from croplens.jobs.inventory.layout import Layout
+from croplens.jobs.inventory.links import pairs
 
 MOST_IN_A_RUN = 5
 """A longer stretch of a row without trees is taken as unplanted."""
 _CLEAR_STEPS = 0.5
+_FLANKS_TRIED, _FLANKED_STEPS = 6, 0.33
 
 
 class Gaps(NamedTuple):
@@ -35,27 +38,42 @@ def _within_rows(layout: Layout) -> Gaps:
 
 
 def _at_ends(layout: Layout) -> Gaps:
-    """One step past the end of a row, where the rows on both sides go on."""
+    """One step past the end of a row, where the trees on both sides go on."""
     stand, planted = layout.stand, np.flatnonzero(layout.row)
     ends = [np.setdiff1d(planted, linked, assume_unique=True) for linked in layout.links]
     tree, place = np.hstack(ends), np.repeat([1, -1], list(map(len, ends)))
-    due = stand.points[tree] + place * stand.ways[tree] * stand.steps[tree]
-    flanks = due[:, None] + (1j * stand.ways * layout.pitch)[tree, None] * [1, -1]
-    near = stand.nearest(np.nan_to_num(flanks[:, 0]), 2)
-    # Whichever tree flanks it on one side, another must stand opposite.
-    opposite = 2 * due[:, None] - stand.points[near]
-    far = stand.nearest(opposite)
-    fit = np.abs(stand.points[far] - opposite) < 0.5 * stand.steps[tree, None]
-    fit &= np.abs(stand.points[near] - flanks[:, :1]) < 0.75 * stand.steps[tree, None]
-    for flank in (near, far):
-        fit &= layout.planting[flank] == layout.planting[tree, None]
-    return Gaps(due, tree, place).where(fit.any(axis=1))
+    ways, steps = stand.ways[tree, None], stand.steps[tree, None]
+    due = stand.points[tree, None] + place[:, None] * ways * steps
+    flanks = stand.points[stand.nearest(due[:, 0], _FLANKS_TRIED)]
+    one, other = (flanks[:, each] for each in np.triu_indices(flanks.shape[1], 1))
+    off, span = np.abs((one + other) / 2 - due) / steps, (one - other) * ways.conj()
+    pitch = np.fmax(layout.pitch[tree, None], steps)
+    off[(np.abs(span.imag) < np.abs(span.real)) | (np.abs(span) > 2.6 * pitch)] = np.inf
+    best = np.arange(len(tree)), off.argmin(axis=1)
+    points = (due[:, 0] + (one + other)[best]) / 3
+    return Gaps(points, tree, place).where(off[best] < _FLANKED_STEPS)
 
 
-def find_gaps(layout: Layout, radii: np.ndarray) -> Gaps:
-    """Those that no tree stands near, and that no crown of the given radius covers."""
-    stand = layout.stand
-    gaps = Gaps(*map(np.concatenate, zip(_within_rows(layout), _at_ends(layout), strict=True)))
-    near = stand.nearest(gaps.points, 3)
-    room = np.maximum(radii[near], _CLEAR_STEPS * stand.steps[gaps.tree, None])
-    return gaps.where((np.abs(stand.points[near] - gaps.points[:, None]) > room).all(axis=1))
+def _held(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Where each tree's place lies, going by its two neighbours in the row."""
+    points, (first, second) = layout.stand.points, layout.links
+    pull, weight = np.zeros(len(points), complex), np.zeros((2, len(points)))
+    for side, (own, other) in enumerate(((first, second), (second, first))):
+        weight[side, own] = 1 / (layout.place[second] - layout.place[first])
+        pull[own] += points[other] * weight[side, own]
+    between = weight.all(axis=0)
+    return np.where(between, pull / weight.sum(axis=0).clip(1e-9), points), between
+
+
+def find_gaps(layout: Layout) -> tuple[Gaps, Gaps]:
+    """The places that the rows skip, and those that a tree holds between two others."""
+    skipped = Gaps(*map(np.concatenate, zip(_within_rows(layout), _at_ends(layout), strict=True)))
+    # Two rows that end at the same place would each claim it.
+    reach = _CLEAR_STEPS * layout.stand.steps[skipped.tree]
+    apart, twin = (
+        each[:, 0] for each in KDTree(pairs(skipped.points)).query(pairs(skipped.points), [2])
+    )
+    points, between = _held(layout)
+    trees = np.flatnonzero(between)
+    single = (apart > reach) | (twin > np.arange(len(twin)))
+    return skipped.where(single), Gaps(points[trees], trees, np.zeros_like(trees))

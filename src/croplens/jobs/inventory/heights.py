@@ -20,7 +20,7 @@ class Tops(NamedTuple):
 
     top: np.ndarray
     above_ground: np.ndarray
-    ground: np.ndarray
+    terrain: np.ndarray
     blank: np.ndarray
     """The share of nodata around the crown."""
 
@@ -67,7 +67,7 @@ def measure_tops(patch: Patch, ovals: Ovals, reach: np.ndarray) -> Tops:
 def _is_canopy_height(tops: Tops) -> bool:
     """Whether the ground has been taken away already: it is at zero, or was blanked out."""
     seen = Tops(*(each[~np.isnan(tops.top)] for each in tops))
-    at_zero = np.mean(np.abs(seen.ground) < _ZERO_M) > 0.4 > 4 * np.mean(seen.ground < -1)
+    at_zero = np.mean(np.abs(seen.terrain) < _ZERO_M) > 0.4 > 4 * np.mean(seen.terrain < -1)
     return bool(at_zero or (np.median(seen.blank) > 0.4 and np.median(seen.top) < 60))
 
 

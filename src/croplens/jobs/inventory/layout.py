@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 from croplens.core.graphs import groups
 from croplens.jobs.inventory.links import Links, Stand, along, link, mutual, pairs
 
-_BREAK = 1.55  # steps; a longer link has room for a tree
+_BREAK = 1.5  # steps; a longer link has room for a tree
+_DOUBLED = 0.65
 _ROAD_ROWS = 5
 _ROAD_STEPS = 1.25  # two breaks side by side leave a way through if they share this length
 _ROAD_KINK = 0.7
@@ -128,7 +129,12 @@ def _chained(stand: Stand, links: Links) -> tuple[np.ndarray, np.ndarray]:
     for each in onward:
         stand.ways[each] = along(stand.ways[each], onward.chords(stand))
     steps = np.zeros(count, int)
-    steps[onward.second] = np.floor(onward.lengths(stand) + 2 - _BREAK).clip(1)
+    lengths = onward.lengths(stand)
+    # A crown that was found twice would hide the gap beside it, so a very short link is added on.
+    doubled = np.zeros((2, count))
+    doubled[0, onward.second] = doubled[1, onward.first] = lengths * (lengths < _DOUBLED)
+    lengths += (doubled[0, onward.first] + doubled[1, onward.second]) * (lengths > 1.2)
+    steps[onward.second] = np.floor(lengths + 2 - _BREAK).clip(1)
     total = steps[trees].cumsum()
     steps[trees] = total - np.maximum.accumulate(np.where(before == count, total, 0))
     return row, steps

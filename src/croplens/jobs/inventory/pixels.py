@@ -18,13 +18,10 @@ from croplens.imagery.source import Window
 from croplens.jobs.inventory import crowns, heights, sites, vigour
 from croplens.jobs.inventory.crowns import Ovals
 from croplens.jobs.inventory.links import pairs
-from croplens.jobs.inventory.sites import Sites
+from croplens.jobs.inventory.sites import Seen, Sites
 
 _TILE_PX = 1024
 _CROWN_PX = 18  # finer imagery is reduced, but to no less than this
-
-Seen = dict[str, np.ndarray]
-"""Values for each tree, or for each site."""
 
 
 class Instruments(NamedTuple):
@@ -59,7 +56,8 @@ def _crowns(tools: Instruments, work: _Work, rgb: np.ndarray, onto: Affine) -> S
         vigour.crown_means(b.at(tools.image, area, finest_px, within)) for b in tools.index.bands
     ]
     found = {
-        "reach": reach, "crown": crown, "ground_colour": ground,
+        "reach": reach, "crown": crown, "ground": ground,
+        "grain": seen[:2, ..., 0].std(axis=(0, 2)),
         "rgb": np.einsum("ktrc->tc", leaves), "means": np.reshape(means, (-1, len(reach))).T,
     }  # fmt: skip
     if tools.height:

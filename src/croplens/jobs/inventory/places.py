@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from croplens.imagery.image import Image
-from croplens.jobs.inventory.gaps import find_gaps
+from croplens.jobs.inventory.gaps import Gaps, find_gaps
 from croplens.jobs.inventory.layout import lay_out
 from croplens.jobs.inventory.links import pairs
 from croplens.jobs.inventory.sites import Sites
@@ -73,29 +73,50 @@ def _counted_on(block: np.ndarray, planting: np.ndarray, row: np.ndarray) -> np.
     return running
 
 
+class Openings(NamedTuple):
+    """Places in rows."""
+
+    sites: Sites
+    places: Places
+    tree: np.ndarray
+    """One in the same row."""
+
+    def where(self, which: np.ndarray) -> "Openings":
+        return Openings(self.sites.where(which), self.places.where(which), self.tree[which])
+
+
 def find_places(
-    image: Image, middles: np.ndarray, halves: np.ndarray, blocks: np.ndarray | None
-) -> tuple[Places, Places, Sites]:
-    """Of the trees and of the gaps. Without the shapes of `blocks`, each planting is one."""
+    image: Image, middles: np.ndarray, blocks: np.ndarray | None
+) -> tuple[Places, Openings, Openings]:
+    """The trees' places, those that the rows skip, and those that a tree holds between two others.
+
+    Without the shapes of `blocks`, each planting is one.
+    """
     frame, none = Frame.of(image), np.zeros(len(middles), int)
     block = none if blocks is None else blocks_at(blocks, middles)
     if len(middles) < 3:
         trees = Places(block, none, none, none * 0.0)
-        return trees, trees.where(none[:0]), Sites(*[middles[:0]] * 3)
+        nothing = Openings(Sites(middles, middles, middles), trees, none).where(none[:0])
+        return trees, nothing, nothing
     # Blocks are moved far apart, so that no row runs from one into another.
     apart = block * 50.0 * max(image.width * frame.x, image.height * frame.y)
     layout = lay_out(frame.to_ground(middles) + apart, _north(image))
-    stand, gaps = layout.stand, find_gaps(layout, pairs(frame.to_ground(halves)).mean(axis=1))
-    pitch = np.where(np.isnan(layout.pitch), stand.steps, layout.pitch)
+    ways, steps = layout.stand.ways, layout.stand.steps
+    pitch = np.where(np.isnan(layout.pitch), steps, layout.pitch)
     block = layout.planting if blocks is None else block
     row = _counted_on(block, layout.planting, layout.row)
-    trees = Places(block, row, layout.place, stand.steps * pitch * (row > 0))
-    ways, spots = stand.ways[gaps.tree], frame.to_pixels(gaps.points - apart[gaps.tree])
-    steps = (ways * stand.steps[gaps.tree], 1j * ways * pitch[gaps.tree])
-    sites, empty = Sites(spots, *map(frame.to_pixels, steps)), trees.where(gaps.tree)
-    empty = empty._replace(place=empty.place + gaps.place)
-    own = np.full(len(spots), True) if blocks is None else blocks_at(blocks, spots) == empty.block
-    return trees, empty.where(own), sites.where(own)
+    trees = Places(block, row, layout.place, steps * pitch * (row > 0))
+
+    def opening(gaps: Gaps) -> Openings:
+        tree = gaps.tree
+        spots = (gaps.points - apart[tree], (ways * steps)[tree], (1j * ways * pitch)[tree])
+        places = trees.where(tree)._replace(place=layout.place[tree] + gaps.place)
+        return Openings(Sites(*map(frame.to_pixels, spots)), places, tree)
+
+    skipped, held = map(opening, find_gaps(layout))
+    if blocks is not None:
+        skipped = skipped.where(blocks_at(blocks, skipped.sites.middles) == skipped.places.block)
+    return trees, skipped, held
 
 
 def from_one(trees: Places, gaps: Places) -> tuple[Places, Places]:

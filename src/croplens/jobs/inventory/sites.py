@@ -10,8 +10,11 @@ _CORE = (np.array([0.1, 0.2], np.float32)[:, None] * RAYS).ravel()
 # Ways through the place, all but those along the row.
 _WAYS = RAYS[2:7, None] * np.array([-2, -1.4, -0.7, 0.7, 1.4, 2], np.float32)
 _ALLEYS = np.add.outer(np.array([0.5j, -0.5j]), np.arange(-2, 3)).ravel()
-_BARER = 0.3
-_LIKE_A_CROWN = 0.45
+_BARER = 0.35
+_LIKE_A_CROWN, _LIKE_GROUND, _GRAINY = 0.5, 0.3, 0.5
+
+Seen = dict[str, np.ndarray]
+"""Values for each tree, or for each site."""
 
 
 class Sites(NamedTuple):
@@ -37,7 +40,7 @@ class Sites(NamedTuple):
         return middles + np.hstack(offsets)
 
 
-def look(rgb: np.ndarray, valid: np.ndarray) -> dict[str, np.ndarray]:
+def look(rgb: np.ndarray, valid: np.ndarray) -> Seen:
     """From the pixels at `points`: each site's colour, and whether it is shown, and a track."""
     seen = colours(rgb)
     green = np.where(valid, seen[..., 1], 9)
@@ -46,11 +49,26 @@ def look(rgb: np.ndarray, valid: np.ndarray) -> dict[str, np.ndarray]:
     barest = np.sort(ways.reshape(-1, *_WAYS.shape), axis=2)[..., -2].min(axis=1)
     usual = np.median(np.where(alleys == 9, -9, alleys), axis=1)
     track = np.maximum(barest, core.mean(axis=1)) < usual - _BARER
-    colour = seen[:, : _CORE.size].mean(axis=1)
-    return {"colour": colour, "shown": (core < 9).all(axis=1), "track": track}
+    middle = seen[:, : _CORE.size]
+    colour, grain = middle.mean(axis=1), middle[..., 0].std(axis=1)
+    return {
+        "colour": colour,
+        "grain": grain,
+        "shown": (core < 9).mean(axis=1) > 0.8,
+        "track": track,
+    }
 
 
-def hold_a_tree(colour: np.ndarray, crown: np.ndarray, ground: np.ndarray) -> np.ndarray:
-    """Whether each site has the colour of the crowns around it: a tree that was not detected."""
-    off, contrast = (np.linalg.norm(each - crown, axis=1) for each in (colour, ground))
-    return off < _LIKE_A_CROWN * contrast
+def hold_a_tree(site: Seen, usual: Seen) -> np.ndarray:
+    """Whether each has the colour and grain of the crowns around it: a tree that was missed."""
+    off, contrast = (_apart(each, usual["crown"]) for each in (site["colour"], usual["ground"]))
+    return (off < _LIKE_A_CROWN * contrast) & (site["grain"] > _GRAINY * usual["grain"])
+
+
+def are_bare(crown: np.ndarray, usual: Seen, leniency: float = 1) -> np.ndarray:
+    """Whether each detection has the colour of the ground: a dead tree, a stump or a stone."""
+    return _apart(crown, usual["ground"]) < leniency * _LIKE_GROUND * _apart(crown, usual["crown"])
+
+
+def _apart(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(one - other, axis=1)

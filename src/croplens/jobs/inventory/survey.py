@@ -17,10 +17,11 @@ from croplens.jobs.inventory import change, heights, pixels, sites, spectra, vig
 from croplens.jobs.inventory.crowns import RAYS, Ovals
 from croplens.jobs.inventory.links import pairs
 from croplens.jobs.inventory.places import Frame, Places, blocks_at, find_places, from_one
-from croplens.jobs.inventory.sites import Sites
+from croplens.jobs.inventory.sites import Seen, Sites
 
 _NEIGHBOURS = 5
-_SPOT_STEPS = 0.55
+_SPOT_STEPS, _CLEAR_STEPS = 0.55, 0.5
+_USUAL_CROWN_PX = 26.0
 _BEYOND_M, _BEYOND_CROWNS = 2.0, 2.5  # how far past its outermost trees a flight surely saw
 
 
@@ -81,9 +82,7 @@ def _changes(then: _Earlier, points: np.ndarray, now: dict[str, np.ndarray]) -> 
     }
 
 
-def _measures(
-    found: Survey, tools: pixels.Instruments, seen: pixels.Seen, widths: np.ndarray
-) -> None:
+def _measures(found: Survey, tools: pixels.Instruments, seen: Seen, widths: np.ndarray) -> None:
     image, height = tools.image, np.full(len(widths), np.nan)
     if tools.height:
         tops = heights.Tops(*(seen[name] for name in heights.Tops._fields))
@@ -116,6 +115,46 @@ def _lost_places(spots: Sites, gaps: Spots, block: np.ndarray) -> Places:
     return Places(block, numbers[0], numbers[1], np.zeros(len(block)))
 
 
+def _spots(found: Sites, places: Places) -> Spots:
+    sides = _SPOT_STEPS * np.abs(found.along)[:, None]
+    return Spots(geometry.around(pairs(found.middles), sides), places)
+
+
+class _Crowd:
+    """The trees of an image, to ask which stand near a point and what those look like."""
+
+    def __init__(self, ovals: Ovals) -> None:
+        self.ovals = ovals
+        self._search = KDTree(pairs(ovals.middles), balanced_tree=False, compact_nodes=False)
+
+    def near(self, points: np.ndarray) -> np.ndarray:
+        if not (count := min(_NEIGHBOURS + 1, self._search.n)):
+            return np.empty((len(points), 0), int)
+        return self._search.query(pairs(points), range(1, count + 1), workers=worker_count())[1]
+
+    def clear_of(self, spots: Sites, counted: np.ndarray) -> np.ndarray:
+        """Whether each site is free of the `counted` trees, and of their crowns."""
+        near = self.near(spots.middles)
+        room = pairs(self.ovals.halves[near]).mean(axis=2)
+        room = np.maximum(room, _CLEAR_STEPS * np.abs(spots.along)[:, None])
+        close = np.abs(self.ovals.middles[near] - spots.middles[:, None]) < room
+        return ~(close & counted[near]).any(axis=1)
+
+
+def _usual(trees: Seen, near: np.ndarray) -> Seen:
+    return {name: np.median(trees[name][near], axis=1) for name in ("crown", "ground", "grain")}
+
+
+def _bare(trees: Seen, near: np.ndarray) -> np.ndarray:
+    """Few are, so the costly medians are taken only where the means make it likely."""
+    bare = np.zeros(len(near), bool)
+    if near.shape[1] == _NEIGHBOURS:
+        mean = {name: trees[name][near].mean(axis=1) for name in ("crown", "ground")}
+        likely = np.flatnonzero(sites.are_bare(trees["crown"], mean, 2))
+        bare[likely] = sites.are_bare(trees["crown"][likely], _usual(trees, near[likely]))
+    return bare
+
+
 def survey(
     image: Image,
     boxes: np.ndarray,
@@ -127,9 +166,9 @@ def survey(
     report: Callable[[float], None],
 ) -> Survey:
     ovals, frame = Ovals.in_boxes(boxes), Frame.of(image)
-    places, empty, spots = find_places(image, *ovals, blocks)
-    then, gap_count = None, len(spots.middles)
-    crown_px = float(np.median(geometry.sizes(boxes))) if len(boxes) else 26.0
+    crowd, (places, skipped, held) = _Crowd(ovals), find_places(image, ovals.middles, blocks)
+    then, spots, count = None, skipped.sites, len(skipped.tree)
+    crown_px = float(np.median(geometry.sizes(boxes))) if len(boxes) else _USUAL_CROWN_PX
     if earlier is not None and image.place and image.place.on_earth:
         then = _compared(image, earlier, ovals, widths_m)
         gone = frame.to_pixels(then.match.moved[then.missing])
@@ -138,33 +177,30 @@ def survey(
     if index.given and len(boxes):
         shifted = [spectra.aligned(band, image, ovals.middles, crown_px) for band in index.bands]
         index = index._replace(bands=shifted)
-    search = KDTree(pairs(ovals.middles), balanced_tree=False, compact_nodes=False)
-
-    def nearest(points: np.ndarray) -> np.ndarray:
-        if not len(boxes):
-            return np.empty((len(points), 0), int)
-        ranks = range(1, min(_NEIGHBOURS + 1, len(boxes)) + 1)
-        return search.query(pairs(points), ranks, workers=worker_count())[1]
-
-    tools = pixels.Instruments(image, crown_px, index, height)
-    trees, at_sites = pixels.look(tools, ovals, nearest(ovals.middles)[:, 1:], spots, report)
-    vacant = at_sites.get("shown", np.empty(0, bool))
+    tools, near = (
+        pixels.Instruments(image, crown_px, index, height),
+        crowd.near(ovals.middles)[:, 1:],
+    )
+    trees, seen = pixels.look(tools, ovals, near, spots, report)
+    vacant, bare = seen.get("shown", np.empty(0, bool)), _bare(trees, near)
     if len(boxes) and len(vacant):
-        around = nearest(spots.middles)
-        usual = (np.median(trees[name][around], axis=1) for name in ("crown", "ground_colour"))
-        vacant &= ~sites.hold_a_tree(at_sites["colour"], *usual)
-    frames = geometry.around(pairs(spots.middles), _SPOT_STEPS * np.abs(spots.along)[:, None])
-    is_gap = np.flatnonzero((vacant & ~at_sites.get("track", vacant))[:gap_count])
-    places, empty = from_one(places, empty.where(is_gap))
-    gaps, is_lost = Spots(frames[is_gap], empty), gap_count + np.flatnonzero(vacant[gap_count:])
-    lost = spots.where(is_lost)
+        vacant &= ~sites.hold_a_tree(seen, _usual(trees, crowd.near(spots.middles)))
+    free = (vacant & ~seen.get("track", vacant))[:count] & crowd.clear_of(skipped.sites, ~bare)
+    both = skipped.where(free), held.where(bare[held.tree])
+    empty = Places(*map(np.append, *(each.places for each in both)))
+    places, empty = from_one(
+        places, empty._replace(area=empty.area * (np.arange(len(empty.area)) < free.sum()))
+    )
+    gaps = _spots(Sites(*map(np.append, *(each.sites for each in both))), empty)
+    lost = spots.where(count + np.flatnonzero(vacant[count:]))
     if blocks is None:
-        block = np.append(places.block[nearest(lost.middles)[:, :1]], is_lost * 0)[: len(is_lost)]
+        block = places.block[crowd.near(lost.middles)[:, :1]].sum(axis=1)
     else:
         block = blocks_at(blocks, lost.middles)
-    found = Survey(ovals, places, gaps, Spots(frames[is_lost], _lost_places(lost, gaps, block)))
+    found = Survey(ovals, places, gaps, _spots(lost, _lost_places(lost, gaps, block)))
     if len(boxes):
         _measures(found, tools, trees, widths_m)
+        found.columns["weak"] |= bare
     if then and len(boxes):
         now = {**found.columns, "crown_diameter_m": widths_m}
         found.columns |= _changes(then, frame.to_ground(ovals.middles), now)
