@@ -10,15 +10,18 @@ import shapely
 from rasterio.features import shapes
 
 _SIDE = 9  # a flat patch smaller than this is a shadow or a glint
+_GLANCE = 4
 _BLANKS = (((0, 0, 0), (2, 2, 2)), ((253, 253, 253), (255, 255, 255)))
 
 
 def valid_pixels(rgb: np.ndarray) -> np.ndarray:
     """False in flat black or white areas."""
     valid = np.ones(rgb.shape[:2], bool)
-    glance = np.ascontiguousarray(rgb[:: _SIDE - 1, :: _SIDE - 1])
+    # Any such patch holds two by two of these pixels.
+    size = [max(1, side // _GLANCE) for side in rgb.shape[1::-1]]
+    glance = cv2.resize(rgb, size, interpolation=cv2.INTER_NEAREST)
     for low, high in _BLANKS:
-        if cv2.inRange(glance, low, high).any():
+        if cv2.erode(cv2.inRange(glance, low, high), np.ones((2, 2), np.uint8)).any():
             kernel = np.ones((_SIDE, _SIDE), np.uint8)
             valid &= cv2.morphologyEx(cv2.inRange(rgb, low, high), cv2.MORPH_OPEN, kernel) == 0
     return valid

@@ -1,6 +1,7 @@
 """Detecting over a whole image, tile by tile."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from croplens.imagery.mask import ground_shape, valid_pixels
 from croplens.imagery.tiles import Tile, tile_rows
 from croplens.models.detector import MARGIN_PX, TILE_PX, detect_tile, inside
 from croplens.models.model import Model
+
+_MANY_TILES = 32
 
 
 class Strip(NamedTuple):
@@ -58,8 +61,10 @@ def scan(
             [tile for tile in row if area.intersects(shapely.box(*tile.window.box / factors))]
             for row in rows
         ]
-    look = partial(_look, model, image, scale, threshold, traced)
-    results = spread(look, (tile for row in rows for tile in row), sum(map(len, rows)))
+    count = sum(map(len, rows))
+    steady = replace(model, engine=model.engine.steady()) if count >= _MANY_TILES else model
+    look = partial(_look, steady, image, scale, threshold, traced)
+    results = spread(look, (tile for row in rows for tile in row), count)
     rows = [row for row in rows if row]
     waiting = Detections()
     for number, row in enumerate(rows, 1):
