@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from croplens.core.errors import CropLensError as CropLensError
     from croplens.imagery.thermal import read_thermal as read_thermal
     from croplens.jobs.cards import measure_cards as measure_cards
+    from croplens.jobs.comparison import compare as compare
     from croplens.jobs.crops import map_crops as map_crops
     from croplens.jobs.demo import demo as demo
     from croplens.jobs.evaluation import evaluate as evaluate
@@ -27,6 +28,7 @@ _HOMES = {
     "CropLensError": "core.errors",
     "Result": "outputs.result",
     "measure_cards": "jobs.cards",
+    "compare": "jobs.comparison",
     "check_spray": "jobs.spray",
     "read_thermal": "imagery.thermal",
     "map_crops": "jobs.crops",

@@ -7,6 +7,7 @@ import typer
 import croplens
 from croplens.cli import (
     cards,
+    compare,
     console,
     crops,
     demo,
@@ -39,6 +40,7 @@ app.command()(demo.demo)
 app.command()(train.train)
 app.command()(trees.predict)
 app.command("eval")(evaluate.evaluate)
+app.command()(compare.compare)
 app.command()(info.info)
 
 
