@@ -10,6 +10,33 @@ from croplens.cli import options
 from croplens.cli.console import progress_bar, warn
 from croplens.cli.show import print_figures, print_json
 
+RECIPES = (
+    "classify: frozen, fine-tune, spp-inception-v4, googlenet, vgg16-svm; detect: centre-point, "
+    "dense-faster-rcnn, faster-rcnn, ssd; segment: mask, heads, se-resnet-20, resnet-20. "
+    "Settings may follow, as in vgg16-svm:colour=grey,c=0.8."
+)
+Start = Annotated[
+    str | None,
+    Option(
+        "--from",
+        metavar="MODEL",
+        help="A model to go on from, 'imagenet', a file or folder of backbone weights, or 'scratch'.",
+    ),
+]
+Val = Annotated[
+    Path | None, Option(metavar="DATA", help="Validate on this, not on a held-out part.")
+]
+Backbone = Annotated[
+    str | None, Option(metavar="NAME", help="A timm or torchvision classifier, such as resnet18.")
+]
+Optimizer = Annotated[
+    str | None,
+    Option(metavar="NAME", help="sgd, adam, adamw or rmsprop, in place of the recipe's."),
+]
+PhotosPerClass = Annotated[
+    int | None, Option(metavar="N", help="Use at most this many photos of each class.")
+]
+
 
 def train(
     task: Annotated[str, Argument(metavar="TASK", help="classify, detect or segment")],
@@ -17,21 +44,18 @@ def train(
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="A .onnx file.")],
     recipe: Annotated[
         str | None,
-        Option(metavar="NAME", help="classify: frozen or fine-tune; segment: mask or heads."),
+        Option(metavar="NAME", help=RECIPES),
     ] = None,
-    minutes: options.Minutes = None,
+    minutes: Annotated[
+        float | None,
+        Option(help="The time for the whole command. If not given: 3, or a paper's own schedule."),
+    ] = None,
     steps: options.Steps = None,
-    start: Annotated[
-        str | None,
-        Option(
-            "--from",
-            metavar="MODEL",
-            help="A model to go on from, 'imagenet', a folder of backbone weights, or 'scratch'.",
-        ),
-    ] = None,
-    val: Annotated[
-        Path | None, Option(metavar="DATA", help="Validate on this, not on a held-out part.")
-    ] = None,
+    start: Start = None,
+    backbone: Backbone = None,
+    optimizer: Optimizer = None,
+    photos_per_class: PhotosPerClass = None,
+    val: Val = None,
     seed: int = 0,
     images: options.Images = None,
     gsd: options.Gsd = None,
@@ -42,6 +66,7 @@ def train(
     with progress_bar() as progress:
         card = croplens.train(
             task, data, output, recipe=recipe, minutes=minutes, steps=steps, start=start, val=val,
+            backbone=backbone, optimizer=optimizer, photos_per_class=photos_per_class,
             seed=seed, images=images, gsd=gsd, bands=bands, progress=progress,
         ).card  # fmt: skip
     warn(f"Wrote {output}")

@@ -129,6 +129,14 @@ def _names(model: Model, photos: Sequence[Photo], progress: Progress) -> Finding
     )
 
 
+def scored(model: Model, items: Sequence[Any], iou: float, progress: Progress) -> Findings:
+    """On photos or on examples, as the model's task needs."""
+    if model.card.task == "detect":
+        return _boxes(model, items, iou, progress)
+    score: Any = _names if model.card.task == "classify" else _masks
+    return score(model, items, progress)
+
+
 def evaluate(
     model: PathLike | Model,
     data: Data,
@@ -148,7 +156,4 @@ def evaluate(
         raise OptionError(f"iou must lie between 0 and 1, not {iou}")
     loaded = load_model(model).with_threshold(threshold)
     items = to_score(data, reader(loaded.card.task, images, Overrides.parse(bands, gsd)))
-    if loaded.card.task == "detect":
-        return Result(_boxes(loaded, items, iou, progress))
-    score: Any = _names if loaded.card.task == "classify" else _masks
-    return Result(score(loaded, items, progress))
+    return Result(scored(loaded, items, iou, progress))

@@ -17,7 +17,7 @@ from croplens.imagery.inputs import Inputs
 from croplens.jobs import severity
 from croplens.jobs.guidance import SUSPECTED, Guidance, guidance
 from croplens.labels.photos import UNKNOWN
-from croplens.models.classifier import Naming, evidence, name_photo
+from croplens.models.classifier import Naming, evidence, name_and_grade, severities
 from croplens.models.model import Model, load_model
 from croplens.models.segmenter import segment
 from croplens.outputs import drawing
@@ -140,16 +140,17 @@ def diagnose_leaves(
     folder = MaskFolder(masks, batch.items) if masks else None
 
     def examine(image: Image) -> dict[str, Any]:
-        naming, mask = name_photo(namer, image, among), segment(outliner, image)
-        mask = severity.main_leaves(mask)
+        naming, grade = name_and_grade(namer, image, among)
+        mask = severity.main_leaves(segment(outliner, image))
         if folder:
             folder.write(image, mask)
-        return _row(image, naming, mask)
+        return _row(image, naming, mask) | grade
 
-    rows, photos, pictures = Rows(_COLUMNS), [], []
+    graded = {"named_severity": pa.string()} if severities(namer) else {}
+    rows, photos, pictures = Rows(_COLUMNS | graded), [], []
     for image, row in batch.each(examine, "Examining", progress):
         rows.add_one(image, row)
-        photos.append({"image": image.name, **{name: row[name] for name in _BRIEF}})
+        photos.append({"image": image.name, **{name: row[name] for name in (*_BRIEF, *graded)}})
         pictures.append(_picture(namer, outliner, image, row))
     counts = Counter(photo["label"] for photo in photos)
     found = [guidance(label) for label, _ in counts.most_common()]

@@ -17,7 +17,7 @@ from croplens.imagery.batch import Batch
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
 from croplens.jobs.trees import count_trees
-from croplens.models.classifier import evidence, name_photo
+from croplens.models.classifier import evidence, name_and_grade, severities
 from croplens.models.model import Model, load_model
 from croplens.models.segmenter import segment
 from croplens.outputs import drawing
@@ -44,10 +44,11 @@ def _classify(
 ) -> Result:
     model, batch = model.with_threshold(threshold), Batch(inputs, Overrides.parse(bands))
 
-    rows, photos, pictures = Rows(_NAMES), [], []
-    for image, naming in batch.each(partial(name_photo, model), "Naming", progress):
-        rows.add_one(image, naming._asdict())
-        photos.append({"image": image.name, **naming._asdict()})
+    graded = {"named_severity": pa.string()} if severities(model) else {}
+    rows, photos, pictures = Rows(_NAMES | graded), [], []
+    for image, (naming, grade) in batch.each(partial(name_and_grade, model), "Naming", progress):
+        rows.add_one(image, naming._asdict() | grade)
+        photos.append({"image": image.name, **naming._asdict(), **grade})
         draw = partial(_with_heat, model, image, naming.best_guess)
         pictures.append(Picture(image.name, draw, [f"{naming.label} ({naming.confidence:.0%})"]))
     counts = Counter(photo["label"] for photo in photos).most_common()

@@ -3,6 +3,8 @@
 For each cell of `STRIDE` pixels it gives the logit that an object is centred there, the logarithms
 of the distances to that object's left, top, right and bottom in units of `REACH_PX`, and a logit
 for each class. A network that likes its objects enlarged has cells and units that are enlarged too.
+
+A network with anchors lists its boxes itself: a row of four sides, score and class for each.
 """
 
 import math
@@ -34,9 +36,18 @@ def _boxes(maps: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarra
     return ((boxes * votes).sum(axis=1) / votes.sum(axis=0)).T
 
 
+def _listed(rows: np.ndarray, classes: int, threshold: float) -> Detections:
+    if rows.shape[1] != 6 or not np.isin(rows[:, 5], range(classes)).all():
+        raise ModelError("the model's network does not fit its card")
+    rows = rows[rows[:, 4] >= threshold].astype(float)
+    return Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(int)).without_duplicates()
+
+
 def detect(model: Model, rgb: np.ndarray, threshold: float) -> Detections:
     """The objects in one picture whose sides are multiples of `tiles.ALIGN`."""
     maps = model.engine.run(rgb)[0]
+    if maps.ndim == 2:
+        return _listed(maps, len(model.card.classes), threshold)
     stride = STRIDE * max(1, round(len(rgb) / maps.shape[-2] / STRIDE))
     cells = (rgb.shape[0] // stride, rgb.shape[1] // stride)
     if maps.shape != (CLASS_CHANNELS.start + len(model.card.classes), *cells):

@@ -1,5 +1,6 @@
 """A name for a whole photo."""
 
+import json
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ import numpy as np
 from croplens.core.errors import ModelError
 from croplens.imagery.image import Image
 from croplens.labels.photos import UNKNOWN
-from croplens.models import ground
+from croplens.models import framing, ground
 from croplens.models.head import DECLINE
 from croplens.models.model import Model
 
 ARCHITECTURE = "convnext-prototypes"
-SIDE_PX = 224
+SIDE_PX = framing.SIDE_PX
+SEVERITIES_KEY = "croplens.severities"
+"""A model that names and grades at once lists there the severity of each of its prototypes."""
 
 
 class Naming(NamedTuple):
@@ -34,7 +37,11 @@ def pool(maps: list[np.ndarray]) -> np.ndarray:
 def _maps(model: Model, image: Image) -> list[np.ndarray]:
     if model.card.architecture == ground.ARCHITECTURE:
         return [ground.middle_cells(model, image)]
-    return model.engine.run(image.resized(SIDE_PX, SIDE_PX))
+    _ = model.head  # a model without one takes no picture, and says so
+    rows = [list(map(model.engine.run, row)) for row in framing.pictures(model.card, image)]
+    if len(rows) == len(rows[0]) == 1:
+        return rows[0][0]
+    return [np.block([[maps[0] for maps in row] for row in rows])]
 
 
 def _compare(model: Model, maps: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -44,17 +51,44 @@ def _compare(model: Model, maps: list[np.ndarray]) -> tuple[np.ndarray, np.ndarr
     return head.compare(features)
 
 
+def severities(model: Model) -> list[str | None]:
+    """Empty for a model that only names."""
+    try:
+        levels = list(json.loads(model.engine.metadata(SEVERITIES_KEY) or "[]"))
+    except (ValueError, TypeError) as error:
+        raise ModelError(f"its severities are damaged ({error})") from error
+    if levels and len(levels) != len(model.head.owners):
+        raise ModelError("its severities do not fit its head")
+    return levels
+
+
 def name_photo(model: Model, image: Image, among: Collection[str] | None = None) -> Naming:
     """Choose among all the model's classes, or only among those given."""
+    return name_maps(model, _maps(model, image), among)[0]
+
+
+def name_and_grade(
+    model: Model, image: Image, among: Collection[str] | None = None
+) -> tuple[Naming, dict[str, str | None]]:
+    """The name and, only from a model that learnt one with it, the `named_severity`."""
+    (naming, best), levels = name_maps(model, _maps(model, image), among), severities(model)
+    if not levels:
+        return naming, {}
+    return naming, {"named_severity": None if naming.label == UNKNOWN else levels[best]}
+
+
+def name_maps(
+    model: Model, maps: list[np.ndarray], among: Collection[str] | None = None
+) -> tuple[Naming, int]:
+    """The name for the network's outputs, and the prototype that gave it."""
     classes, owners = model.card.classes, model.head.owners
-    logits, likeness = _compare(model, _maps(model, image))
+    logits, likeness = _compare(model, maps)
     if among is not None:
         logits[[owner != DECLINE and classes[owner] not in among for owner in owners]] = -np.inf
     best, confidence = model.head.verdict(logits, likeness)
     guess = classes[owners[best]]
-    return Naming(
-        guess if confidence >= model.card.threshold else UNKNOWN, guess, round(confidence, 4)
-    )
+    label = guess if confidence >= model.card.threshold else UNKNOWN
+    return Naming(label, guess, round(confidence, 4)), best
 
 
 def evidence(model: Model, image: Image, name: str) -> np.ndarray:
@@ -80,4 +114,5 @@ def evidence(model: Model, image: Image, name: str) -> np.ndarray:
         )
     heat = cv2.GaussianBlur(heat, (0, 0), 1)
     heat = (heat - np.median(heat)).clip(0)
-    return heat / max(heat.max(), 1e-9)
+    unseen = (heat.shape * (1 / framing.share_seen(model.card, image) - 1) / 2).round().astype(int)
+    return np.pad(heat / max(heat.max(), 1e-9), unseen[:, None])

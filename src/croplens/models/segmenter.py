@@ -15,6 +15,7 @@ from croplens.core.threads import ordered_map
 from croplens.imagery.image import MAX_ENLARGEMENT, Image
 from croplens.imagery.mask import valid_pixels
 from croplens.imagery.tiles import ALIGN, Strips, Tile, tile_rows
+from croplens.models import patches
 from croplens.models.card import Card
 from croplens.models.model import Model
 
@@ -50,6 +51,8 @@ def chance(level: float) -> float:
 
 def _logits(model: Model, rgb: np.ndarray) -> np.ndarray:
     """The network gives them at half the picture's size."""
+    if model.card.preprocessing.startswith(patches.PREPROCESSING):
+        return patches.patch_logits(model, rgb)
     logits = model.engine.run(rgb)[0]
     if len(logits) != len(model.card.classes):
         raise ModelError("the model's network does not fit its card")

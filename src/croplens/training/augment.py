@@ -45,6 +45,19 @@ def _jpeg(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.imdecode(packed, cv2.IMREAD_COLOR)
 
 
+def jitter(rgb: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+    """Brightness, contrast and saturation only."""
+    brightness, contrast, saturation = 1 + 0.6 * strength * rng.uniform(-1, 1, 3)
+    mix = brightness * contrast * (saturation * np.eye(3) + (1 - saturation) * _GREY)
+    level = brightness * (1 - contrast) * rgb.mean()
+    return cv2.transform(rgb, np.column_stack([mix, np.full(3, level)]))
+
+
+def salt_and_pepper(rgb: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
+    chance = rng.random(rgb.shape[:2])[..., None] / (0.01 * strength * rng.random() + 1e-9)
+    return np.where(chance < 1, np.uint8(255) * (chance < 0.5), rgb)
+
+
 def vary(
     rgb: np.ndarray, rng: np.random.Generator, strength: float, keep_colour: bool = False
 ) -> np.ndarray:

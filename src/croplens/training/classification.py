@@ -127,6 +127,10 @@ def train_frozen(
         raise TrainingError("the frozen recipe starts from a model or from imagenet")
     if base and base.card.architecture == ground.ARCHITECTURE:
         raise TrainingError("a crop model cannot be added to; teach it again with all its examples")
+    if base and base.card.architecture != ARCHITECTURE:
+        raise TrainingError(
+            f"a {base.card.architecture} model cannot be added to; go on with its own recipe"
+        )
     photos = [*plan.training, *plan.validation]
     class_names(list(plan.training), base)
     # The bundled leaf model's backbone is ImageNet's, unchanged.

@@ -1,7 +1,7 @@
 """Random training crops from labelled images of any size and scale."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -88,12 +88,13 @@ class CropSampler:
         strength: float,
         seed: int,
         far_zooms: float = 0.1,
+        relight: Callable[[np.ndarray, np.random.Generator, float], np.ndarray] = vary,
     ) -> None:
         pairs = [(e, scale) for e, scale in zip(examples, scales, strict=True) if e.area.area]
         self._grounds = [_Ground(*pair) for pair in pairs]
         chances = np.array([e.weight * (e.count + EMPTY_COUNTS_AS) for e, _ in pairs])
         self._chances = chances / chances.sum()
-        self._far_zooms = far_zooms
+        self._far_zooms, self._relight = far_zooms, relight
         self._in_memory: dict[_Ground, None] = {}
         self._strength = strength
         self._rng = np.random.default_rng(seed)
@@ -139,7 +140,7 @@ class CropSampler:
             valid = valid_pixels(rgb)
             if np.count_nonzero(valid) > 0.45 * valid.size:
                 break
-        rgb = vary(rgb, self._rng, self._strength)
+        rgb = self._relight(rgb, self._rng, self._strength)
         if not valid.all():
             blank = np.full_like(rgb, self._rng.choice([0, 255]))
             rgb = cv2.copyTo(rgb, valid.view(np.uint8), blank)

@@ -27,7 +27,12 @@ def require_objects(plan: Plan[Example]) -> None:
         )
 
 
-def _closing_seconds(validation: Sequence[Example]) -> float:
+def fingerprint(plan: Plan[Example], kind: str) -> str:
+    content = (e.boxes.tobytes() + e.labels.tobytes() + e.area.wkb for e in plan.training)
+    return plan.fingerprint([kind.encode(), *content])
+
+
+def closing_seconds(validation: Sequence[Example]) -> float:
     """A generous estimate for export, validation, and starting and ending the process."""
     decoded = sum(min(e.image.width * e.image.height, 1e8 + e.area.area) for e in validation)
     return 5 + 0.15 * len(validation) + 0.1 * decoded / 1e6
@@ -39,6 +44,7 @@ def trained(
     plan: Plan[Example],
     batches_from: Callable[[int], Batches],
     loss: Loss,
+    accuracy: Loss | None = None,
 ) -> tuple[PyramidNetwork, int]:
     """A network trained from the plan's start, and the number of steps that took."""
     torch.manual_seed(plan.seed)
@@ -50,15 +56,15 @@ def trained(
     if start != "scratch":
         network.freeze_stem()
     before = {name: value.clone() for name, value in network.state_dict().items()}
-    content = (e.boxes.tobytes() + e.labels.tobytes() + e.area.wkb for e in plan.training)
     steps = fit(
         network,
         batches_from,
         loss,
         plan,
         learning_rate=7e-4 if isinstance(start, Model) else 1.5e-3,
-        reserve_seconds=_closing_seconds(plan.validation),
-        fingerprint=plan.fingerprint([make.__module__.encode(), *content]),
+        reserve_seconds=closing_seconds(plan.validation),
+        fingerprint=fingerprint(plan, make.__module__),
+        accuracy=accuracy,
     )
     for name, value in network.state_dict().items():
         if value.is_floating_point():

@@ -19,7 +19,7 @@ from croplens.training.plan import Plan
 from croplens.training.recipes import centre_point as recipe
 
 
-def _ground_cm(examples: Sequence[Example]) -> float | None:
+def usual_ground_cm(examples: Sequence[Example]) -> float | None:
     sizes = zip(examples, object_sizes_px(examples), strict=True)
     known = [e.image.gsd_cm * size for e, size in sizes if e.image.gsd_cm and e.count]
     return round(float(np.median(known)) / recipe.OBJECT_PX, 2) if known else None
@@ -35,13 +35,15 @@ def draft_detector(plan: Plan[Example], ground_cm: float | None = None) -> tuple
         draws = range(recipe.BATCH)
         return lambda: recipe.batch([crops.draw(recipe.CROP_PX) for _ in draws], classes)
 
-    network, steps = dense.trained(recipe.Network, classes, plan, batches_from, recipe.loss)
+    network, steps = dense.trained(
+        recipe.Network, classes, plan, batches_from, recipe.loss, recipe.accuracy
+    )
     card = Card(
         task="detect",
         architecture=recipe.NAME,
         classes=tuple(classes),
         object_px=recipe.OBJECT_PX,
-        ground_cm=ground_cm or _ground_cm(plan.training),
+        ground_cm=ground_cm or usual_ground_cm(plan.training),
         training_sets=plan.all_sets(dense.IMAGENET),
     )
     return weights.export(network, card), steps

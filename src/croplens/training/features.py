@@ -44,7 +44,7 @@ def _small(image: Image) -> np.ndarray:
     return image.resized(min(image.width, _KEPT_PX), min(image.height, _KEPT_PX))
 
 
-def _evenly(photos: Sequence[Photo]) -> list[tuple[int, Photo]]:
+def evenly(photos: Sequence[Photo]) -> list[tuple[int, Photo]]:
     """Numbered, and in an order that keeps the classes in proportion wherever it is cut short."""
     totals, met, ranked = Counter(photo.label for photo in photos), Counter[str](), []
     for number, photo in enumerate(photos):
@@ -84,7 +84,7 @@ def look_at(
         return number, np.array([pool(backbone.engine.run(p)) for p in pictures]), thumbnail(rgb)
 
     done, unreadable, least = [], 0, 4 * len({photo.label for photo in photos})
-    for count, outcome in enumerate(ordered_map(one, _evenly(photos)), 1):
+    for count, outcome in enumerate(ordered_map(one, evenly(photos)), 1):
         if isinstance(outcome, ImageError):
             log.warning("Failed: %s", outcome)
             unreadable += 1

@@ -13,9 +13,10 @@ from croplens.models.model import Model, load_model
 from croplens.training import classification, weights
 from croplens.training.classification import BACKBONE, HEAD_SECONDS, NOT_HELD_OUT
 from croplens.training.features import View, look_at, small_copy
-from croplens.training.loop import Batches, fit
+from croplens.training.loop import Batches, fit, share_right
 from croplens.training.plan import Plan
 from croplens.training.recipes import fine_tune as recipe
+from croplens.training.recipes import stock
 
 _EXPORT_SECONDS = 6.0
 _PHOTOS_IN_MEMORY = 8000
@@ -36,6 +37,8 @@ def train_fine_tuned(
     plan: Plan[Photo], view: View = classification.plain_view, views: int = 1
 ) -> Model:
     """The model knows only the photos' classes: a start's own head no longer fits the network."""
+    if plan.settings.get("backbone"):
+        return stock.fine_tuned(plan)
     classification.class_names(list(plan.training), None)
     began, budget = time.monotonic(), plan.budget
     # A first look finds the near-duplicates, and tells how long the last one will take.
@@ -69,6 +72,7 @@ def train_fine_tuned(
         learning_rate=recipe.LEARNING_RATE,
         reserve_seconds=_EXPORT_SECONDS + look_seconds + HEAD_SECONDS,
         fingerprint=plan.fingerprint(f"{p.path.name} {p.label}".encode() for p in plan.training),
+        accuracy=share_right,
     )
     backbone = weights.export(network, classification.CARD)
     again = replace(look_at(backbone, seen.photos, plan, view, views), unreadable=seen.unreadable)

@@ -1,12 +1,16 @@
 """Dividing photos into folds, with near-duplicates kept together."""
 
+import logging
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from croplens.core.errors import TrainingError
 from croplens.labels.photos import Photo
 from croplens.training.split import connected, source_name
+
+log = logging.getLogger(__name__)
 
 FOLDS = 5
 _THUMBNAIL_PX = 24
@@ -42,26 +46,66 @@ def _alike(thumbnails: np.ndarray, features: np.ndarray) -> np.ndarray:
     return np.vstack(pairs)
 
 
-def assign_folds(
-    photos: Sequence[Photo], thumbnails: np.ndarray, features: np.ndarray, seed: int
-) -> np.ndarray:
-    """A fold for each photo. Each class is spread as evenly as its groups allow."""
-    labels = np.array([photo.label for photo in photos])
-    standard = features / (features.std(axis=0) + 1e-6)
+def _dealt(photos: Sequence[Photo], alike: list, seed: int, count: int) -> np.ndarray:
+    labels = [photo.label for photo in photos]
     first: dict[str, int] = {}
     pairs = [
         (index, first.setdefault(key, index))
         for index, photo in enumerate(photos)
         for key in filter(None, (source_name(photo.path), photo.group))
     ]
-    for label in np.unique(labels):
-        own = np.flatnonzero(labels == label)
-        pairs += own[_alike(thumbnails[own], standard[own])].tolist()
-    groups = connected(len(photos), pairs)
+    groups = connected(len(photos), pairs + alike)
     np.random.default_rng(seed).shuffle(groups)
-    folds, filled = np.zeros(len(photos), int), {label: np.zeros(FOLDS) for label in set(labels)}
+    folds, filled = np.zeros(len(photos), int), {label: np.zeros(count) for label in set(labels)}
     for group in sorted(groups, key=len, reverse=True):
         sizes = filled[labels[group[0]]]
         folds[group] = fold = sizes.argmin()
         sizes[fold] += len(group)
     return folds
+
+
+def assign_folds(
+    photos: Sequence[Photo],
+    thumbnails: np.ndarray,
+    features: np.ndarray,
+    seed: int,
+    count: int = FOLDS,
+) -> np.ndarray:
+    """A fold for each photo. Each class is spread as evenly as its groups allow."""
+    labels = np.array([photo.label for photo in photos])
+    standard, alike = features / (features.std(axis=0) + 1e-6), []
+    for label in np.unique(labels):
+        own = np.flatnonzero(labels == label)
+        alike += own[_alike(thumbnails[own], standard[own])].tolist()
+    return _dealt(photos, alike, seed, count)
+
+
+def _fairest(photos: Sequence[Photo], folds: np.ndarray, count: int) -> np.ndarray:
+    """The fold with most classes, then of the right size, that leaves some of each to learn."""
+    labels = np.array([photo.label for photo in photos])
+    spared = [folds == n for n in range(count) if set(labels[folds != n]) == set(labels)]
+    return max(
+        spared,
+        key=lambda held: (len(set(labels[held])), -abs(held.mean() - 1 / count)),
+        default=np.zeros(len(photos), bool),
+    )
+
+
+def hold_out_photos(
+    photos: Sequence[Photo], thumbnails: np.ndarray, seed: int, count: int
+) -> tuple[list[Photo], list[Photo]]:
+    """The photos to learn from, and about one in `count` that are held out, in whole groups."""
+    flat = thumbnails.reshape(len(thumbnails), -1)
+    held = _fairest(photos, assign_folds(photos, thumbnails, flat, seed, count), count)
+    if held.mean() < 1 / count / 3:
+        held = _fairest(photos, _dealt(photos, [], seed, count), count)
+        if not held.any():
+            raise TrainingError(
+                "too few different photos to learn from some and validate on others"
+            )
+        log.warning(
+            "Nearly all photos of a class look alike, so the held-out ones have look-alikes in "
+            "training and their scores will be too high. Score on other plants, or on another day."
+        )
+    kept, out = ([photos[n] for n in np.flatnonzero(side)] for side in (~held, held))
+    return kept, out

@@ -1,10 +1,10 @@
 """What to train on, from what, and for how long."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from croplens.core.progress import Progress, silent
 from croplens.models.card import TrainingSet
@@ -14,13 +14,22 @@ from croplens.training.budget import Budget
 Item = TypeVar("Item")
 
 
+class Step(NamedTuple):
+    """One point of a run's curves. Loss and accuracy are of that step's own batch."""
+
+    step: int
+    loss: float
+    accuracy: float | None
+    held_out_accuracy: float | None
+
+
 @dataclass(frozen=True)
 class Plan(Generic[Item]):
     training: Sequence[Item]
     validation: Sequence[Item]
     sets: Sequence[TrainingSet]
     start: Model | Path | str
-    """A model, a folder with the backbone's weights, "imagenet" or "scratch"."""
+    """A model, a file or folder with the backbone's weights, "imagenet" or "scratch"."""
     budget: Budget
     seed: int = 0
     strength: float = 0.5
@@ -29,11 +38,18 @@ class Plan(Generic[Item]):
     """The share of a starting model's weights that is mixed back into the trained ones."""
     checkpoint: Path | None = None
     progress: Progress = silent
+    recipe: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The recipe's, as `catalogue` lists them."""
+    history: list[Step] = field(default_factory=list)
+    """The loop adds each step."""
 
     def fingerprint(self, content: Iterable[bytes]) -> str:
-        """Tells this run from one with another start, seed or `content`."""
+        """Tells this run from one with another start, seed, settings or `content`."""
         start = self.start.onnx if isinstance(self.start, Model) else str(self.start).encode()
         digest = hashlib.sha256(start + str(self.seed).encode())
+        if any(self.settings.values()):
+            digest.update(f"{self.recipe} {sorted(self.settings.items())}".encode())
         for part in content:
             digest.update(part)
         return digest.hexdigest()

@@ -29,13 +29,13 @@ Change = Callable[[np.ndarray, np.ndarray, np.random.Generator], tuple[np.ndarra
 """Gives other pixels and class indices for a crop."""
 
 
-def _framing(examples: Sequence[Example]) -> tuple[Card, np.ndarray]:
+def framing(examples: Sequence[Example], object_px: float = OBJECT_PX) -> tuple[Card, np.ndarray]:
     """A card that says how images are to be resized, and that factor for each example.
 
     Close-ups are brought to one size. Other images keep their pixels, unless objects are so large
     that fewer will do.
     """
-    card = Card("segment", recipe.NAME, tuple(pixel_classes(examples)), object_px=OBJECT_PX)
+    card = Card("segment", recipe.NAME, tuple(pixel_classes(examples)), object_px=object_px)
     sides = np.sqrt([e.image.width * e.image.height for e in examples])
     sizes = [geometry.sizes(e.boxes) for e in examples]
     spans = [size.max() / side for size, side in zip(sizes, sides, strict=True) if len(size)]
@@ -45,7 +45,7 @@ def _framing(examples: Sequence[Example]) -> tuple[Card, np.ndarray]:
     # By area, so that specks in the masks do not count as the usual object.
     pooled = np.concatenate(sizes)
     usual = float(np.quantile(pooled, 0.25, weights=pooled**2, method="inverted_cdf"))
-    scale = round(min(1.0, OBJECT_PX / usual), 4)
+    scale = round(min(1.0, object_px / usual), 4)
     if np.isnan(resolutions).all():
         return replace(card, scale=scale), np.full(len(examples), scale)
     ground_cm = round(float(np.nanmedian(resolutions)) / scale, 4)
@@ -53,7 +53,7 @@ def _framing(examples: Sequence[Example]) -> tuple[Card, np.ndarray]:
     return replace(card, scale=scale, ground_cm=ground_cm), scales
 
 
-def _validated(plan: Plan[Example], draft: Model, steps: int) -> Model:
+def with_scores(plan: Plan[Example], draft: Model, steps: int) -> Model:
     card = draft.card
     scores = summarise(list(dense.validated(plan, partial(score_model, draft))), card.classes)
     return packed(draft.onnx, replace(card, validation={"steps": steps, **scores}))
@@ -64,12 +64,12 @@ def train_on_batches(
 ) -> Model:
     network, steps = dense.trained(recipe.Network, card.classes, plan, batches_from, recipe.loss)
     card = replace(card, training_sets=plan.all_sets(dense.IMAGENET))
-    return _validated(plan, weights.export(network, card), steps)
+    return with_scores(plan, weights.export(network, card), steps)
 
 
 def _train(plan: Plan[Example], change: Change) -> tuple[recipe.Network, Card, int]:
     dense.require_objects(plan)
-    card, scales = _framing(plan.training)
+    card, scales = framing(plan.training)
 
     def batches_from(step: int) -> Batches:
         crops = CropSampler(plan.training, scales, plan.strength, plan.seed + step, far_zooms=0)
@@ -85,14 +85,16 @@ def _train(plan: Plan[Example], change: Change) -> tuple[recipe.Network, Card, i
     # Weights that know these classes already are only adjusted; fresh ones learn fast anyway.
     is_new = isinstance(plan.start, Model) and plan.start.card.classes != card.classes
     make = recipe.Newcomer if is_new else recipe.Network
-    network, steps = dense.trained(make, card.classes, plan, batches_from, recipe.loss)
+    network, steps = dense.trained(
+        make, card.classes, plan, batches_from, recipe.loss, recipe.accuracy
+    )
     assert isinstance(network, recipe.Network)
     return network, replace(card, training_sets=plan.all_sets(dense.IMAGENET)), steps
 
 
 def train_segmenter(plan: Plan[Example]) -> Model:
     network, card, steps = _train(plan, lambda rgb, indices, rng: (rgb, indices))
-    return _validated(plan, weights.export(network, card), steps)
+    return with_scores(plan, weights.export(network, card), steps)
 
 
 def train_head_segmenter(plan: Plan[Example]) -> Model:
@@ -102,4 +104,4 @@ def train_head_segmenter(plan: Plan[Example]) -> Model:
     network, card, steps = _train(replace(plan, budget=hurried), as_in_season)
     logit, threshold = calibration.calibrate(weights.export(network, card), plan)
     recipe.widen(network, logit)
-    return _validated(plan, weights.export(network, replace(card, threshold=threshold)), steps)
+    return with_scores(plan, weights.export(network, replace(card, threshold=threshold)), steps)

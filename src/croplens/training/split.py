@@ -1,7 +1,7 @@
 """Holding out validation data, by source image or by area, never by overlapping crops."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import shapely
 
 from croplens.core import boxes as geometry
 from croplens.labels.example import Example
+from croplens.labels.photos import Photo
 
 HELD_OUT = 0.15
 _ENOUGH_SOURCES = 8
@@ -107,3 +108,13 @@ def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], lis
     for index, group in enumerate(groups):
         (validation if index in chosen else training).extend(group)
     return training, validation
+
+
+def at_most(photos: Sequence[Photo], limit: int, seed: int) -> list[Photo]:
+    """So many of each class, at random. A larger limit keeps those of a smaller one."""
+    met, kept = Counter[str](), []
+    for index in np.random.default_rng(seed).permutation(len(photos)).tolist():
+        met[photos[index].label] += 1
+        if met[photos[index].label] <= limit:
+            kept.append(index)
+    return [photos[index] for index in sorted(kept)]

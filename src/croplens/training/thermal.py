@@ -84,13 +84,13 @@ def _choose(features: np.ndarray, sprayed: np.ndarray, groups: np.ndarray) -> np
     return options[int(with_level < without - _LEVEL_MUST_GAIN)]
 
 
-def _luck(lessons: Lessons, chances: np.ndarray) -> float:
+def _luck(names: np.ndarray, sprayed: np.ndarray, chances: np.ndarray) -> float:
     """The chance that guessing would agree with the labels so well: Fisher's exact test.
 
     Many frames of one tree are one piece of evidence, so each tree has one vote for a class.
     """
-    trees = np.unique(lessons.trees, return_inverse=True)[1]
-    keys, which = np.unique(2 * trees + lessons.sprayed, return_inverse=True)
+    trees = np.unique(names, return_inverse=True)[1]
+    keys, which = np.unique(2 * trees + sprayed, return_inverse=True)
     said, true = np.bincount(which, chances) / np.bincount(which) > 0.5, keys % 2 == 1
     both, n_said, n_true = int((said & true).sum()), int(said.sum()), int(true.sum())
     ways = sum(
@@ -134,20 +134,30 @@ def _network(weights: np.ndarray, middle: np.ndarray, per_reach: np.ndarray) -> 
     return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
 
 
-def _validation(lessons: Lessons, by: str, used: np.ndarray | None) -> dict[str, Any]:
-    sprayed, groups = lessons.sprayed, lessons.dates if by == "date" else lessons.trees
-    chances = _held_out(lessons.features, sprayed, groups, used)
+def skill(
+    trees: np.ndarray, sprayed: np.ndarray, chances: np.ndarray, by: str, tested: bool = True
+) -> dict[str, Any]:
+    """Whether these held-out answers are better than always giving the same one."""
     said = chances > 0.5
     accuracy, baseline = (said == sprayed).mean(), max(sprayed.mean(), 1 - sprayed.mean())
-    luck, tested = _luck(lessons, chances), len(set(groups)) > 1
+    luck = _luck(trees, sprayed, chances)
     return {
         "labelled": len(sprayed),
-        "trees": len(set(lessons.trees)),
+        "trees": len(set(trees)),
         "validated_by": by,
         "accuracy": round(float(accuracy), 4) if tested else None,
         "baseline_accuracy": round(float(baseline), 4),
         "p_value": float(f"{luck:.2g}"),
         "beats_baseline": bool(tested and accuracy > baseline and luck < _BY_LUCK),
+    }
+
+
+def _validation(lessons: Lessons, by: str, used: np.ndarray | None) -> dict[str, Any]:
+    sprayed, groups = lessons.sprayed, lessons.dates if by == "date" else lessons.trees
+    chances = _held_out(lessons.features, sprayed, groups, used)
+    said, tested = chances > 0.5, len(set(groups)) > 1
+    return {
+        **skill(lessons.trees, sprayed, chances, by, tested),
         "confusion": {
             truth: {
                 guess: int(((sprayed == t) & (said == g)).sum()) for g, guess in enumerate(CLASSES)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,39 +16,10 @@ from croplens.labels.tasks import reader
 from croplens.models.card import TrainingSet
 from croplens.models.model import BUNDLED, Model, load_model
 from croplens.training.budget import Budget
+from croplens.training.catalogue import WEIGHT_SUFFIXES, Choice, choose
+from croplens.training.catalogue import require_torch as require_torch
 from croplens.training.plan import Plan
-from croplens.training.split import hold_out
-
-# For each task its recipes, the default first, as the module and the function that train by them.
-RECIPES = {
-    "classify": {
-        "frozen": ("classification", "train_frozen"),
-        "fine-tune": ("fine_tuning", "train_fine_tuned"),
-    },
-    "detect": {"centre-point": ("detection", "train_detector")},
-    "segment": {
-        "mask": ("segmentation", "train_segmenter"),
-        "heads": ("segmentation", "train_head_segmenter"),
-    },
-}
-_USUAL_START = {"classify": "imagenet", "detect": "trees", "segment": "lesions"}
-
-
-def _recipe(task: str, name: str | None) -> tuple[str, str]:
-    if task not in RECIPES:
-        raise OptionError(f"there is no task {task!r}; choose from: {', '.join(RECIPES)}")
-    recipes = RECIPES[task]
-    name = name or next(iter(recipes))
-    if name not in recipes:
-        raise OptionError(f"{task} has no recipe {name!r}; choose from: {', '.join(recipes)}")
-    if name != "frozen":
-        require_torch(name)
-    return recipes[name]
-
-
-def require_torch(what: str) -> None:
-    if not all(map(find_spec, ("torch", "timm"))):
-        raise TrainingError(f"{what} needs the train extra: in the clone, pip install '.[train]'")
+from croplens.training.split import at_most, hold_out
 
 
 def check_seed(seed: int) -> None:
@@ -64,12 +34,15 @@ def check_model_path(output: PathLike | None) -> None:
         check_writable(Path(output))
 
 
-def _starting_point(start: PathLike | Model, task: str) -> Model | Path | str:
+def starting_point(choice: Choice, start: PathLike | Model | None) -> Model | Path | str:
+    start = choice.start or start or choice.recipe.start
     if start in ("imagenet", "scratch"):
         return str(start)
-    if not isinstance(start, Model) and start not in BUNDLED and Path(start).is_dir():
-        return Path(start)
-    return load_model(start, task)
+    if not isinstance(start, Model) and start not in BUNDLED:
+        path = Path(start)
+        if path.is_dir() or (path.suffix.lower() in WEIGHT_SUFFIXES and path.is_file()):
+            return path
+    return load_model(start, choice.recipe.task)
 
 
 def sets_of(paths: list[Path]) -> list[TrainingSet]:
@@ -77,7 +50,7 @@ def sets_of(paths: list[Path]) -> list[TrainingSet]:
     return [TrainingSet("/".join(path.resolve().parts[-2:])) for path in paths]
 
 
-def _divide(
+def divide(
     data: Data, val: Data | None, read: Callable[[Path], list], split: Callable[[list], tuple]
 ) -> tuple[list, list]:
     """Training and validation items. A `test` subfolder goes into neither."""
@@ -97,6 +70,19 @@ def _divide(
     return training, validation
 
 
+def trainer(choice: Choice) -> Callable[[Plan], Model]:
+    """This is where torch is loaded."""
+    module, _, function = choice.recipe.trainer.rpartition(".")
+    return getattr(import_module(f"croplens.training.{module}"), function)
+
+
+def by_recipe(choice: Choice, plan: Plan) -> Model:
+    plan = replace(plan, recipe=choice.name, settings=choice.settings)
+    if limit := choice.settings.get("photos_per_class"):
+        plan = replace(plan, training=at_most(plan.training, limit, plan.seed))
+    return trainer(choice)(plan)
+
+
 def train(
     task: str,
     data: Data,
@@ -106,6 +92,9 @@ def train(
     minutes: float | None = None,
     steps: int | None = None,
     start: PathLike | Model | None = None,
+    backbone: str | None = None,
+    optimizer: str | None = None,
+    photos_per_class: int | None = None,
     val: Data | None = None,
     seed: int = 0,
     images: PathLike | None = None,
@@ -115,27 +104,30 @@ def train(
 ) -> Model:
     """Train a model to "classify", "detect" or "segment", and save it as `output` if given.
 
-    `start` is a model, `"imagenet"`, a folder with the backbone's weights, or `"scratch"`.
+    `recipe` is a name, perhaps with settings: `"vgg16-svm:colour=grey,c=0.8"`.
+    `start` is a model, `"imagenet"`, a file or folder with the backbone's weights, or `"scratch"`.
     `minutes` bounds the whole call. If a call with an `output` is interrupted, the same call
     goes on from where it stopped. The held-out scores are in the model's `card.validation`.
     """
     budget = Budget(minutes, steps)
-    module, function = _recipe(task, recipe)
+    choice = choose(
+        task, recipe, backbone=backbone, optimizer=optimizer, photos_per_class=photos_per_class
+    )
     check_seed(seed)
     check_model_path(output)
-    origin, paths = _starting_point(start or _USUAL_START[task], task), paths_of(data)
+    origin, paths = starting_point(choice, start), paths_of(data)
     progress("Reading labels", 0)
     # A classifier makes its own folds, once it has seen which photos are near-duplicates.
     split: Any = (
         (lambda photos: (photos, [])) if task == "classify" else partial(hold_out, seed=seed)
     )
-    training, validation = _divide(
+    training, validation = divide(
         paths, val, reader(task, images, Overrides.parse(bands, gsd)), split
     )
     plan = Plan(training, validation, sets_of(paths), origin, budget, seed, progress=progress)
     if output is not None:
         plan = replace(plan, checkpoint=Path(f"{output}.checkpoint"))
-    model: Model = getattr(import_module(f"croplens.training.{module}"), function)(plan)
+    model = by_recipe(choice, plan)
     if output is not None:
         model.save(output)
     if plan.checkpoint:

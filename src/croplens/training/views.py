@@ -1,11 +1,14 @@
 """Other framings of a whole photo, and other states of the heads in one."""
 
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from affine import Affine
 
 from croplens.imagery.image import resize
+from croplens.imagery.place import opencv_matrix
 from croplens.labels.truth import UNLABELLED
 from croplens.training.augment import vary
 
@@ -26,6 +29,30 @@ def random_view(
     if rng.random() < 0.4:
         view = cv2.rotate(view, int(rng.integers(3)))
     return vary(view, rng, strength, keep_colour=True)
+
+
+def warped(rgb: np.ndarray, size: tuple[int, int], change: Affine | None = None) -> np.ndarray:
+    """The middle at that width and height, changed about the centre and reflected at the edges."""
+    onto = Affine.translation(size[0] / 2, size[1] / 2) @ (change or Affine.identity())
+    onto = onto @ Affine.translation(-rgb.shape[1] / 2, -rgb.shape[0] / 2)
+    return cv2.warpAffine(rgb, opencv_matrix(onto), size, borderMode=cv2.BORDER_REFLECT)
+
+
+class Moves(NamedTuple):
+    """A paper's augmentation: both flips, and at most this much of each other change."""
+
+    turn_deg: float = 0
+    shear_deg: float = 0
+    zoom: float = 0
+    shift: float = 0
+    contrast: float = 0
+
+    def view(self, rgb: np.ndarray, size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+        turn, shear, zoom, x, y, contrast = rng.uniform(-1, 1, 6) * (*self[:4], *self[3:])
+        change = Affine.translation(size[0] * x, size[1] * y) @ Affine.rotation(turn)
+        change = change @ Affine.shear(shear) @ Affine.scale(*(1 + zoom) * rng.choice([-1, 1], 2))
+        view = warped(rgb, size, change)
+        return cv2.addWeighted(view, 1 + contrast, view, 0, -contrast * cv2.mean(view)[1])
 
 
 def _yellowed(rgb: np.ndarray, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -10,12 +10,13 @@ import pyarrow as pa
 import shapely
 from affine import Affine
 
+from croplens.core.threads import ordered_map
 from croplens.imagery.thermal import Thermal
 from croplens.jobs.cards.droplets import MISSED, SPRAYED
 from croplens.jobs.spray.survey import Subject
 from croplens.labels.photos import UNKNOWN
 from croplens.models.model import Model
-from croplens.models.thermal import Answer, judge
+from croplens.models.thermal import Answer, judge, judge_picture, reads_pictures
 from croplens.outputs.canopies import with_canopy
 from croplens.outputs.drawing import with_shapes
 from croplens.outputs.findings import BOX, ClassRaster, Findings, Picture
@@ -48,8 +49,11 @@ def _answers(model: Model, subjects: Sequence[Subject]) -> dict[Subject, Answer]
             alike[subject.image.is_celsius, subject.image.date].append(subject)
     answers = dict.fromkeys(subjects, Answer(flag="too few thermal pixels"))
     for kind, own in alike.items():
-        features = np.array([subject.features for subject in own])
-        answers.update(zip(own, judge(model, features, *kind), strict=True))
+        if reads_pictures(model):
+            said = list(ordered_map(lambda each: judge_picture(model, each.image, each.box), own))
+        else:
+            said = judge(model, np.array([subject.features for subject in own]), *kind)
+        answers.update(zip(own, said, strict=True))
     # A card is a measurement, so where a map is worth making it overrules the model.
     if model.card.validation.get("beats_baseline"):
         answers |= {each: Answer(each.card_label, 1.0) for each in subjects if each.card_label}

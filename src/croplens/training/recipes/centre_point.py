@@ -121,3 +121,10 @@ def loss(output: Tensor, wanted: Sequence[Tensor]) -> Tensor:
     naming = functional.cross_entropy(cells[:, CLASS_CHANNELS], classes[owned], reduction="none")
     objects = class_weight.sum().clamp(min=4.0 * len(output))
     return (centres + boxes + 0.5 * naming @ class_weight[owned]) / objects
+
+
+def accuracy(output: Tensor, wanted: Sequence[Tensor]) -> Tensor:
+    """The mean of the shares of centres and of background that score on their side of a half."""
+    (heat, weight), said = wanted[1:3], output[:, 0] > 0
+    sides = (heat == 1) & (weight > 0), (heat == 0) & (weight > 0)
+    return torch.stack([said[sides[0]].float().mean(), (~said)[sides[1]].float().mean()]).nanmean()

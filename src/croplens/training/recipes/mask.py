@@ -60,3 +60,10 @@ def loss(output: Tensor, wanted: Sequence[Tensor]) -> Tensor:
     shared, total = ((each.sum(dim=(2, 3))[:, 1:]) for each in (said * true, said + true))
     dice = 1 - ((2 * shared + 20) / (total + 20)).mean()
     return dice - 2 * (true * log_chances).sum() / known.sum().clamp(min=1)
+
+
+def accuracy(output: Tensor, wanted: Sequence[Tensor]) -> Tensor:
+    """Of the labelled pixels, on a coarse grid."""
+    true = wanted[0][:, ::8, ::8]
+    right = output[..., ::4, ::4].argmax(dim=1) == true
+    return right.sum() / (true != UNLABELLED).sum().clamp(min=1)
