@@ -1,6 +1,7 @@
 """Making the files that tests need, and comparing what comes back."""
 
 import os
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,11 @@ def need(present, what):
     """Skip without `what`, except in CI, where nothing may be skipped."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def write_raster(path, pixels, crs=UTM, transform=TRANSFORM, tags=None, driver="GTiff", **options):

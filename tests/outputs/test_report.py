@@ -31,13 +31,30 @@ def test_the_map_works_without_a_network(page, ortho, scene, tmp_path):
     page.on("pageerror", lambda error: errors.append(error))
     page.goto((tmp_path / "report.html").as_uri())
     assert page.inner_text("dd") == str(result.summary["count"])
-    assert page.locator("option").all_inner_texts() == [str(hostile), "array 1"]
+    assert page.locator("#which option").all_inner_texts() == [str(hostile), "array 1"]
 
     page.wait_for_function(f"() => ({YELLOW_PIXELS})() > 1000")
-    x, y, width, height = page.evaluate("onScreen(40)")
+    x, y, width, height = page.evaluate("onScreen(shown.layers[0], 40)")
     page.click("canvas", position={"x": x + width / 2, "y": y + height / 2})
     assert f"Lat: {round(result.table.lat[40], 5)}"[:-1] in page.inner_text("#details")
     page.uncheck("#outlines")
     page.wait_for_function(f"() => ({YELLOW_PIXELS})() === 0")
     assert not errors
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
+
+
+def test_an_inventory_is_coloured_by_its_columns_and_shows_its_gaps(page, ortho, tmp_path):
+    result = croplens.count_trees(ortho, inventory=True)
+    result.save(tmp_path / "report.html")
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto((tmp_path / "report.html").as_uri())
+    page.wait_for_selector("#key :text('and over')")
+    page.select_option("#shade", "row")
+    assert "rows 1, 4" in page.inner_text("#key")
+    gap = result.gaps.table.iloc[0]
+    x, y, width, height = page.evaluate("onScreen(shown.layers[1], 0)")
+    page.click("canvas", position={"x": x + width / 2, "y": y + height / 2})
+    assert f"Row: {gap.row}\nPlace in row: {gap.place_in_row}" in page.inner_text("#details")
+    assert "Gaps to replant" in page.inner_text("body")
+    assert not errors

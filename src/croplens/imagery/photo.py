@@ -105,7 +105,9 @@ def _shot(photo: Pillow.Image, exif: Pillow.Exif) -> Shot | None:
     else:  # looking down, roll turns the photo as yaw does; some gimbals give half a turn of each
         heading += _noted(photo, b"GimbalRollDegree") or 0
     oblique = pitch is not None and abs(pitch + 90) > _TILT_DEGREES
-    return Shot(lonlat, footprint_m, view, oblique, heading)
+    software = str(exif.get(ExifTags.Base.Software, "")).strip("\0 ")
+    editor = software if re.search("[A-Za-z]{4}", software) else None  # cameras give a version
+    return Shot(lonlat, footprint_m, view, oblique, heading, editor)
 
 
 def _sidecar_place(path: Path) -> Place | None:
@@ -131,7 +133,9 @@ class PhotoSource:
             self.shot = _shot(photo, exif)
             self._is_jpeg = photo.format in ("JPEG", "MPO")
         self.turned = orientation in range(2, 9)
-        if self.turned and self.shot:  # the gimbal's heading is that of the sensor's top
+        if self.shot and (
+            self.turned or self.height > self.width
+        ):  # the gimbal's heading is that of the sensor's top
             self.shot = replace(self.shot, heading=None)
         self.block = (self.width, self.height)
         self.place = None if self.turned else _sidecar_place(path)

@@ -63,6 +63,8 @@ class Shot:
     """Whether the camera is known not to have pointed down."""
     heading: float | None = None
     """The bearing of the photo's top in degrees, if the camera is known to have pointed down."""
+    editor: str | None = None
+    """A program that saved the photo since, and may have turned it without a trace."""
 
 
 class Grid(Protocol):

@@ -18,7 +18,7 @@ from croplens.training.train import check_model_path, check_seed, require_torch,
 STEPS = 350
 
 
-def _read(data: Path, inputs: list[Path], overrides: Overrides) -> list[Example]:
+def read_marks(data: Path, inputs: list[Path], overrides: Overrides) -> list[Example]:
     """Marks lie on the inputs, unless they come with images of their own."""
     folder = data if data.is_dir() else data.parent
     own = [] if data.suffix.lower() in layers.SUFFIXES else files_under(folder, IMAGE_SUFFIXES)
@@ -46,7 +46,11 @@ def take_lesson(
     check_model_path(output)
 
     def read(path: Path) -> list[Example]:
-        return read_set(path, Path(images), overrides) if images else _read(path, inputs, overrides)
+        return (
+            read_set(path, Path(images), overrides)
+            if images
+            else read_marks(path, inputs, overrides)
+        )
 
     examples = [e for splits in read_splits(data, read) for e in pick(splits, "train", "")]
     from croplens.training.lesson import teach  # loads torch

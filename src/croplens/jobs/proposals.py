@@ -17,7 +17,7 @@ from croplens.core.progress import Progress, silent
 from croplens.imagery.batch import Batch, Failure
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
-from croplens.jobs.lesson import _read as read_marks
+from croplens.jobs.lesson import read_marks
 from croplens.jobs.teaching import files_in, files_of, require_examples
 from croplens.labels.dataset import read_set
 from croplens.labels.example import Example

@@ -55,6 +55,16 @@ def _doubts(tallies: Sequence[Tally], taught: bool) -> list[str]:
     return [f"Do not rely on the count of {named}{more}. {_MORE_MARKS if taught else _LESSON}"]
 
 
+def _roughness(rows: Rows) -> list[str]:
+    shots = [image.shot for image in rows.images if image.approximate and image.shot]
+    editors = sorted({shot.editor for shot in shots if shot.editor})
+    turned = (
+        f"A photo was saved again by {', '.join(editors)}. If it was turned there, its trees are "
+        "turned around its middle on the map; use the camera's own file."
+    )
+    return [turned] * bool(editors) + [_APPROXIMATE] * bool(shots)
+
+
 def findings_of(
     model: Model, rows: Rows, tallies: list[Tally], failures: list[Failure], taught: bool
 ) -> Findings:
@@ -84,10 +94,9 @@ def findings_of(
     }
     draw = partial(with_boxes, rows, model.card.classes)
     pictures = [Picture(image.name, partial(draw, image)) for image in rows.images]
-    rough = [_APPROXIMATE] * any(image.approximate for image in rows.images)
     return Findings(
         "Tree count", rows, headlines, by_image, model.card, by_label, failures,
-        _doubts(tallies, taught) + no_total + rough, histogram="crown_diameter_m",
+        _doubts(tallies, taught) + no_total + _roughness(rows), histogram="crown_diameter_m",
         pictures=pictures, validation=validation,
         also_read=[Path(tally.name) for tally in tallies],
     )  # fmt: skip

@@ -14,7 +14,7 @@ from pyproj import CRS
 
 from croplens.core.errors import OutputError
 from croplens.imagery.place import WGS84
-from croplens.outputs.findings import Findings
+from croplens.outputs.findings import BOX, Findings
 from croplens.outputs.geometry import geometry_type, layer_crs, on_earth, with_geometry
 
 if TYPE_CHECKING:
@@ -125,7 +125,11 @@ def write(findings: Findings, address: str) -> str:
     with _transaction(address) as link:
         names = names or [_free_name(link, findings.title)]
         table, batches = _quoted(*names), iter(findings.rows)
-        columns = {_quoted(each.name): _TYPES[str(each.type)] for each in findings.rows.schema}
+        columns = {
+            # PostgreSQL keeps the names xmin and xmax for itself.
+            _quoted(each.name + "_px" * (each.name in BOX)): _TYPES[str(each.type)]
+            for each in findings.rows.schema
+        }
         if findings.has_places:
             crs, srid = _reference(link, findings)
             columns["geometry"] = f"geometry({geometry_type(findings)}, {srid})"

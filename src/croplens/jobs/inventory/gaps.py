@@ -44,11 +44,13 @@ def _at_ends(layout: Layout) -> Gaps:
     tree, place = np.hstack(ends), np.repeat([1, -1], list(map(len, ends)))
     ways, steps = stand.ways[tree, None], stand.steps[tree, None]
     due = stand.points[tree, None] + place[:, None] * ways * steps
-    flanks = stand.points[stand.nearest(due[:, 0], _FLANKS_TRIED)]
+    near = stand.nearest(due[:, 0], _FLANKS_TRIED)
+    beyond_a_road = (layout.planting[near] != layout.planting[tree, None]) & (layout.row[near] > 0)
+    flanks = np.where(beyond_a_road, np.nan, stand.points[near])
     one, other = (flanks[:, each] for each in np.triu_indices(flanks.shape[1], 1))
     off, span = np.abs((one + other) / 2 - due) / steps, (one - other) * ways.conj()
     pitch = np.fmax(layout.pitch[tree, None], steps)
-    off[(np.abs(span.imag) < np.abs(span.real)) | (np.abs(span) > 2.6 * pitch)] = np.inf
+    off[~(np.abs(span.imag) >= np.abs(span.real)) | (np.abs(span) > 2.6 * pitch)] = np.inf
     best = np.arange(len(tree)), off.argmin(axis=1)
     points = (due[:, 0] + (one + other)[best]) / 3
     return Gaps(points, tree, place).where(off[best] < _FLANKED_STEPS)

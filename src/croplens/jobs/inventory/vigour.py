@@ -64,8 +64,8 @@ def values(index: Index, means: np.ndarray, rgb: np.ndarray) -> tuple[str, np.nd
     if len(index.bands) == 1 and np.abs(found[known]).max(initial=0) > 1.01:
         raise OptionError(f"{index.bands[0].layer.path}: {index.name} must lie between -1 and 1")
     if known.any() and any(band.assumed for band in index.bands):
-        # Leaves are brighter in near-infrared than in any other band, and no two are the same.
-        fits = np.median(found[known]) > 0 and np.ptp(high[known]) > 0
+        # Leaves are brighter in near-infrared, and a band with one value throughout is a mask.
+        fits = np.median(found[known]) > 0 and (index.given or np.ptp(high[known]) > 0)
         if not fits and index.given:
             raise OptionError(
                 f"{index.bands[0].layer.path}: its bands are in no usual order; {_BANDS}"

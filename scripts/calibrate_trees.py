@@ -1,0 +1,29 @@
+"""Give the bundled fast tree model the ranges with which it runs in 8 bits.
+
+    python scripts/calibrate_trees.py DATA
+
+Run it after train_trees.py. The weights stay as they are.
+"""
+
+import argparse
+from pathlib import Path
+
+from tree_data import SETS, read_set
+from tree_runs import WEIGHTS
+
+from croplens.models.eight_bit import RANGES_KEY
+from croplens.models.model import load_model
+from croplens.training.crops import CropSampler, object_sizes_px
+from croplens.training.packing import packed
+from croplens.training.recipes.centre_point import CROP_PX, OBJECT_PX
+
+CROPS = 96
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    data, model = parser.parse_args().data, load_model("trees")
+    examples = [example for name in SETS for example in read_set(data, name, 0)[0]]
+    crops = CropSampler(examples, OBJECT_PX / object_sizes_px(examples), 1.0, 0)
+    ranges = model.engine.input_ranges([crops.draw(CROP_PX).rgb for _ in range(CROPS)])
+    packed(model.onnx, model.card, {RANGES_KEY: ranges}).save(WEIGHTS / "trees.onnx")
