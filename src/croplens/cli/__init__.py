@@ -7,6 +7,7 @@ import typer
 import croplens
 from croplens.cli import (
     cards,
+    compare,
     console,
     crops,
     demo,
@@ -45,6 +46,7 @@ app.command()(label.label)
 app.command()(train.train)
 app.command()(trees.predict)
 app.command("eval")(evaluate.evaluate)
+app.command()(compare.compare)
 app.command()(info.info)
 
 
