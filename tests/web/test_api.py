@@ -30,7 +30,9 @@ from croplens.training import classification
 
 def on_map(path, **shapes):
     moved = [affine_transform(each, TRANSFORM.to_shapely()) for each in shapes.values()]
-    geopandas.GeoDataFrame({"name": list(shapes)}, geometry=moved, crs=UTM).to_file(path, driver="KML")
+    geopandas.GeoDataFrame({"name": list(shapes)}, geometry=moved, crs=UTM).to_file(
+        path, driver="KML"
+    )
     return path
 
 

@@ -13,7 +13,8 @@ from helpers import write_raster, write_vrt
 from web.client import Client, box, serving
 
 
-def test_a_kill_loses_no_acknowledged_correction(scene, tmp_path):
+def test_a_kill_loses_no_acknowledged_correction(scene, tmp_path, monkeypatch):
+    monkeypatch.setenv("CROPLENS_CACHE", str(tmp_path / ".cache"))
     write_raster(tmp_path / "small.tif", scene.rgb)
     write_vrt(tmp_path / "huge.vrt", "small.tif", 200_000, 200_000)
     command = [sys.executable, "-m", "croplens", "serve", str(tmp_path), "--port", "0"]

@@ -150,7 +150,9 @@ def test_overviews_that_are_named_in_the_file_or_beside_it(home, root, secret):
 @pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".kml", ".shp", ".fgb"])
 def test_a_layer_is_copied_whole_but_one_in_disguise_is_not(home, root, secret_layer, suffix):
     name, scratch = f"it's!mine{suffix}", root / "copies"
-    geopandas.read_file(secret_layer).assign(name="<North>").to_file(root / f"a{suffix}", driver={".kml": "KML"}.get(suffix))
+    geopandas.read_file(secret_layer).assign(name="<North>").to_file(
+        root / f"a{suffix}", driver={".kml": "KML"}.get(suffix)
+    )
     for part in root.glob("a.*"):
         part.rename(part.with_stem("it's!mine"))
     (layer,) = read_layers(scratch / copies.copy_layer(home.fence, name, scratch)).values()

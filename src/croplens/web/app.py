@@ -19,7 +19,7 @@ from croplens.workspace.home import Workspace
 from croplens.workspace.tasks import message_of
 
 _STATIC = Path(__file__).with_name("static")
-_STATUS = {
+_STATUS: dict[type[Exception], int] = {
     errors.MissingError: 404,
     errors.RefusedError: 403,
     errors.ConflictError: 409,

@@ -47,6 +47,8 @@ _CARDS = (
 )
 _LABELS = "From QGIS, LabelMe, COCO, YOLO or a CSV. Or mark them on the map"
 
+DRAWN_ON = ("trees", "crops", "heads")
+"""The jobs whose corrections are shapes, and not only labels."""
 JOBS = {
     "trees": Job(
         "Count my trees",

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 import onnx
 from defusedxml.ElementTree import parse
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
 
 from croplens.core.errors import LabelError, ModelError
 from croplens.core.files import files_under

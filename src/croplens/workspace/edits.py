@@ -13,13 +13,13 @@ from croplens.jobs.review.importing import read_marks
 from croplens.jobs.review.table import Found, Mark, outline
 from croplens.labels.example import CHECKED
 from croplens.labels.photos import UNKNOWN
+from croplens.workspace.catalogue import DRAWN_ON
 from croplens.workspace.copies import copy_labels
 from croplens.workspace.errors import ConflictError, MissingError
 from croplens.workspace.home import Workspace
 from croplens.workspace.results import Standing, standing
 
 _VERDICTS = ("sprayed", "missed", UNKNOWN)
-_DRAWN_ON = ("trees", "crops", "heads")
 
 
 class Change(NamedTuple):
@@ -52,7 +52,7 @@ def save(home: Workspace, survey: int, marks: Sequence[Mark]) -> None:
 def _check(job: str, change: Change, old: Mark | None) -> None:
     if old and change.label and old.label and (old.label == CHECKED) != (change.label == CHECKED):
         raise LabelError("a checked area and an object cannot be turned into each other")
-    if job not in _DRAWN_ON and (change.points or not change.label):
+    if job not in DRAWN_ON and (change.points or not change.label):
         raise LabelError("here, only labels can be changed")
     if job == "spray" and change.label not in _VERDICTS:
         raise LabelError(f"a canopy is one of: {', '.join(_VERDICTS)}")
@@ -133,7 +133,7 @@ def from_files(home: Workspace, job: str, names: list[str], found: Found) -> lis
 def import_labels(home: Workspace, survey: int, names: list[str]) -> int:
     """Returns how many marks that took."""
     now = standing(home, survey)
-    if now.survey.job not in _DRAWN_ON:
+    if now.survey.job not in DRAWN_ON:
         raise LabelError("label files are for trees, crops and heads")
     save(home, survey, marks := from_files(home, now.survey.job, names, now.review.found))
     return len(marks)

@@ -6,18 +6,21 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from croplens.workspace.errors import ConflictError, MissingError, RefusedError
 
 DATA, UPLOADS = "croplens-data", "uploads"
-_ODD = re.compile(r'[\x00-\x1f\ud800-\udfff<>:"\\|?*]|^\.|[. ]$')
+_ODD = re.compile(
+    r'[\x00-\x1f\ud800-\udfff<>:"\\|?*]|^\.|[. ]$|^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)',
+    re.IGNORECASE,
+)
 """What means something else to Windows or GDAL, or hides a file."""
 
 
 def is_plain(name: str) -> bool:
-    return bool(name) and not _ODD.search(name) and not PureWindowsPath(name).is_reserved()
+    return bool(name) and not _ODD.search(name)
 
 
 class Fence:
@@ -82,10 +85,11 @@ class Fence:
 
     def seal(self, path: Path) -> None:
         """Or a harmful companion could be put beside a file after that has been checked."""
+        folder = "/".join(path.relative_to(self.root).parts[:2]).casefold()
+        if folder == UPLOADS:
+            raise RefusedError(f"{UPLOADS}: holds every upload; choose folders within it")
         with self._lock:
-            if path == self.root / UPLOADS:
-                self._open_uploads.clear()
-            self._open_uploads.discard("/".join(path.relative_to(self.root).parts[:2]).casefold())
+            self._open_uploads.discard(folder)
 
     @contextmanager
     def adding_to(self, upload: str) -> Iterator[None]:

@@ -110,6 +110,8 @@ class _Inspection:
         except (ValueError, ParseError) as error:
             raise self._refusal(path, f"is not a readable VRT ({error})") from error
         words = {word.lower() for each in root.iter() for word in (each.tag, *each.attrib)}
+        domains = {v for e in root.iter() for k, v in e.attrib.items() if k.lower() == "domain"}
+        words |= {f"{domain} metadata" for domain in domains - {"", "IMAGE_STRUCTURE"}}
         # GDAL takes an attribute for an element, and may not read comments as we do.
         hidden = any("sourcefilename" in map(str.lower, each.attrib) for each in root.iter())
         if hidden or "<!" in text or "<?" in text[1:] or not words <= _VRT_WORDS:

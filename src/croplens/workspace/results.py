@@ -26,7 +26,6 @@ from croplens.workspace.home import Survey, Workspace
 from croplens.workspace.pictures import admit
 
 MAIN, GAPS, STAINS = "main", "gaps", "stains"
-_NEIGHBOURS = 20
 
 
 def overrides_of(options: dict[str, Any]) -> Overrides:
@@ -109,7 +108,8 @@ class Standing(NamedTuple):
 def _standing(home: Workspace, survey: Survey, marks: Sequence[Mark]) -> Standing:
     found, gaps = _found(home, survey.id)
     review = Review(found, [mark for mark in marks if not mark.key.startswith("g")], survey.least)
-    left = gaps and open_gaps(gaps, [mark for mark in marks if mark.key.startswith("g")], review)
+    dismissed = [mark for mark in marks if mark.key.startswith("g")]
+    left = open_gaps(gaps, dismissed, review) if gaps else None
     return Standing(survey, review, left, totals.figures(review, left))
 
 
@@ -135,4 +135,4 @@ def latest_of_farm(home: Workspace, survey: Survey) -> list[Survey]:
     """The farm's other finished surveys, the newest first, less those that were run again."""
     done = [s for s in home.surveys() if s.farm == survey.farm and home.is_done(s.id)]
     passed = {survey.id, *(each.parent for each in done)}
-    return [each for each in done if each.id not in passed][:_NEIGHBOURS]
+    return [each for each in done if each.id not in passed]

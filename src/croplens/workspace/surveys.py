@@ -45,15 +45,17 @@ def _kept(home: Workspace, option: Option, value: Any, inputs: list[Path], folde
     return value
 
 
-def _start(home: Workspace, given: Path | None, **columns: Any) -> int:
+def _start(home: Workspace, given: Path, **columns: Any) -> int:
     coded = {name: json.dumps(columns[name]) for name in ("inputs", "options")}
     with home.database.transaction():
         if columns["model"] and models.about(home, columns["model"])["job"] != columns["job"]:
             raise OptionError("that model is for another job")
+        if columns["model"]:
+            home.database.update("models", columns["model"], kept=True)
         number = home.database.insert("surveys", **columns | coded)
         shutil.rmtree(home.folder(number), ignore_errors=True)  # left by a kill just here
         home.folder(number).mkdir(parents=True)
-        if given and given.exists():
+        if given.exists():
             shutil.copytree(given, home.folder(number) / "given")
         running.start(home, number)
     return number
@@ -98,11 +100,8 @@ def again(home: Workspace, number: int, model: int | None) -> int:
         raise OptionError("this job needs a model; teach it first")
     options = {name: value for name, value in old.options.items() if name != "labels"}
     same = {name: getattr(old, name) for name in ("job", "name", "farm", "date", "inputs")}
-    with home.database.transaction():
-        if model:
-            home.database.update("models", model, kept=True)
-        given = home.folder(number) / "given"
-        return _start(home, given, options=options, model=model, parent=number, **same)
+    given = home.folder(number) / "given"
+    return _start(home, given, options=options, model=model, parent=number, **same)
 
 
 def retry(home: Workspace, number: int) -> None:

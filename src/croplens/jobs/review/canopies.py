@@ -67,6 +67,6 @@ def thermal_scores(review: Review, model: Model) -> Scores:
     note = f"Always giving the commoner answer scores {validation['baseline_accuracy']:.0%}."
     if before is not None:
         note += f" The old model is scored on the {len(new)} that are new to it."
-    held_out = f"{validation['labelled']} canopies, each in turn"
-    note = note if validation["beats_baseline"] else f"{_UNPROVEN} {note}"
-    return Scores("Accuracy", before, validation["accuracy"], held_out, note)
+    held_out = f"{validation['labelled']} canopies"
+    warning = None if validation["beats_baseline"] else _UNPROVEN
+    return Scores("Accuracy", before, validation["accuracy"], held_out, note, warning)

@@ -24,9 +24,8 @@ def _on_image(truths: Sequence[Mark], found: Found, number: int) -> Iterator[Mar
     if not found.findings.has_boxes:
         yield from (truth._replace(key=key) for truth in truths for key in rows.index)
         return
-    areas = [t for t in truths if t.label == CHECKED or (found.covers_ground and t.label)]
-    yield from (truth._replace(key=new_key()) for truth in areas)
     if found.covers_ground:
+        yield from (truth._replace(key=new_key()) for truth in truths if truth.label)
         return
     objects, boxes = [t for t in truths if t.label != CHECKED], rows[list(BOX)].to_numpy(float)
     wanted = shapely.bounds(np.array([truth.shape for truth in objects], object)).reshape(-1, 4)
@@ -38,7 +37,7 @@ def _on_image(truths: Sequence[Mark], found: Found, number: int) -> Iterator[Mar
             yield truth._replace(key=rows.index[row], shape=truth.shape if truth.label else None)
         elif truth.label:
             yield truth._replace(key=new_key())
-    ground = shapely.union_all([truth.shape for truth in areas])
+    ground = shapely.union_all([truth.shape for truth in truths if truth.label == CHECKED])
     stray = shapely.intersects_xy(ground, *geometry.centres(boxes).T)
     stray[partner[partner >= 0]] = False
     yield from (Mark(key, number, None) for key in rows.index[stray])
@@ -52,7 +51,9 @@ def reconciled(truths: Sequence[Mark], found: Found) -> list[Mark]:
     by_image: dict[int, list[Mark]] = {}
     for truth in truths:
         by_image.setdefault(truth.image, []).append(truth)
-    return [mark for number, own in by_image.items() for mark in _on_image(own, found, number)]
+    # Their order decides which are held out, so it is kept.
+    areas = [truth._replace(key=new_key()) for truth in truths if truth.label == CHECKED]
+    return areas + [mark for n, own in by_image.items() for mark in _on_image(own, found, n)]
 
 
 def fields_of(review: Review) -> list[Mark]:

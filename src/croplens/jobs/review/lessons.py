@@ -42,6 +42,7 @@ class Scores(NamedTuple):
     held_out: str
     """What was scored, in words."""
     note: str | None = None
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -120,12 +121,12 @@ def _twice(
     training, scoring = holding_out.things(marks)
 
     def share(model: Model | None) -> float | None:
-        return model and scores.ratio(sum(hits(model, mark) for mark in scoring), len(scoring))
+        return scores.ratio(sum(hits(model, m) for m in scoring), len(scoring)) if model else None
 
     model, held_out = fit(marks), _some(len(scoring), things)
     if not scoring:
-        note = f"Nothing could be held out. For a score, mark two or more new {things} of a kind."
-        return model, Scores("Accuracy", None, None, held_out, note)
+        why = f"Nothing could be held out. For a score, mark two or more new {things} of a kind."
+        return model, Scores("Accuracy", None, None, held_out, warning=why)
     return model, Scores("Accuracy", share(old), share(fit(training)), held_out)
 
 

@@ -12,6 +12,7 @@ import shapely
 from croplens.core import boxes as geometry
 from croplens.core.errors import LabelError
 from croplens.imagery.image import Image
+from croplens.jobs import severity
 from croplens.jobs.guidance import guidance
 from croplens.jobs.heads.measures import HARVEST, HEAD, YELLOW
 from croplens.jobs.review.drawn_heads import graded
@@ -116,7 +117,6 @@ def _measures(image: Image, shapes: np.ndarray) -> dict[str, np.ndarray]:
 def _after_relabelling(row: dict, label: str) -> dict:
     """What a row's other columns must say once it has this label."""
     about = guidance(label)
-    ungraded = label == UNKNOWN or about.is_animal or not about.lesions
     said = {
         "harvest": None if pd.isna(row.get("harvest")) else label == HARVEST,
         "saleable": label != YELLOW,
@@ -124,7 +124,10 @@ def _after_relabelling(row: dict, label: str) -> dict:
     }
     if "advice" in row:
         said |= {"advice": about.advice, "search_url": about.search_url, "flags": None}
-        said |= dict.fromkeys(("grade", "severity") * ungraded)
+        percent = row["lesion_percent"]
+        counts = about.lesions and not about.is_animal and pd.notna(percent)
+        said["grade"] = severity.grade(percent) if counts else None
+        said["severity"] = severity.severity(percent) if counts else None
     return {name: value for name, value in said.items() if name in row}
 
 
@@ -203,8 +206,8 @@ class Review:
             return table[~doubted]
         table = table.assign(label=table["label"].mask(doubted, UNKNOWN))
         if "advice" in table:
-            for column, value in _after_relabelling(dict.fromkeys(table), UNKNOWN).items():
-                table[column] = table[column].mask(doubted & (column != name), value)
+            table["advice"] = table["advice"].mask(doubted, guidance(UNKNOWN).advice)
+            table["search_url"] = table["search_url"].mask(doubted)
         return table
 
     @property

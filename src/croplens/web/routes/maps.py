@@ -1,5 +1,9 @@
 """What the viewer draws."""
 
+from contextlib import suppress
+from functools import lru_cache
+from croplens.core.errors import CropLensError
+from croplens.workspace.home import Workspace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Response
@@ -9,11 +13,12 @@ from croplens.outputs.stored import picture_path
 from croplens.web import views
 from croplens.web.routes import Home, Now, Number
 from croplens.workspace import results, surveys
-from croplens.workspace.catalogue import JOBS
+from croplens.workspace.catalogue import DRAWN_ON, JOBS
 from croplens.workspace.errors import MissingError
 
 router = APIRouter(tags=["maps"])
 _FOR_GOOD = {"Cache-Control": "private, max-age=31536000, immutable"}
+_MOST_MAPS = 5
 Side = Annotated[float, Query(allow_inf_nan=False)]
 
 
@@ -47,7 +52,11 @@ def read_points(now: Now, image: Number, by: str = "label") -> Response:
 
 @router.get("/surveys/{survey}/images/{image}/shapes")
 def read_shapes(
-    now: Now, image: Number, left: Side = 0, top: Side = 0, right: Side = 1e9, bottom: Side = 1e9
+    now: Now, image: Number, left: _MOST_MAPS = 5
+Side = 0, top: _MOST_MAPS = 5
+Side = 0, right: _MOST_MAPS = 5
+Side = 1e9, bottom: _MOST_MAPS = 5
+Side = 1e9
 ) -> JSONResponse:
     """The objects, gaps and checked areas in a box of pixels, unless there are too many."""
     return JSONResponse(views.shapes(now, image, (left, top, right, bottom)))
@@ -72,24 +81,30 @@ def read_picture(home: Home, survey: Number, picture: Number) -> FileResponse:
     return FileResponse(path)
 
 
+@lru_cache(maxsize=2048)
+def _photos(home: Workspace, survey: int, version: object) -> list[dict[str, Any]]:
+    """Kept apart from whole results, since each leaf may be a survey of its own."""
+    with suppress(CropLensError):
+        return views.photos(results.standing(home, survey))
+    return []
+
+
 @router.get("/surveys/{survey}/photos")
 def read_photos(home: Home, now: Now) -> JSONResponse:
-    """The leaf and card photos with a GPS position, from this survey and others of its farm."""
-    own = now.survey
-    others = [
-        results.standing(home, each.id)
-        for each in results.latest_of_farm(home, own)
-        if JOBS[each.job].camera and not JOBS[own.job].camera
-    ]
-    return JSONResponse([photo for each in (now, *others) for photo in views.photos(each)])
+    """Its photos with a GPS position; for a map, those of the farm's leaves and cards."""
+    photos = views.photos(now)
+    for each in results.latest_of_farm(home, now.survey) if now.figures.has_boxes else ():
+        if JOBS[each.job].camera:
+            photos += _photos(home, each.id, (each.revision, each.date))
+    return JSONResponse(photos)
 
 
 @router.get("/surveys/{survey}/ground")
 def read_ground(home: Home, now: Now) -> dict[str, Any] | None:
     """The farm's newest orthomosaic that shows where this survey's photos were taken, if any."""
-    photos = views.photos(now)
-    for each in results.latest_of_farm(home, now.survey) if photos else ():
-        if each.job in ("trees", "crops", "heads"):
+    photos, farm = views.photos(now), results.latest_of_farm(home, now.survey)
+    for each in [each for each in farm if photos and each.job in DRAWN_ON][:_MOST_MAPS]:
+        with suppress(CropLensError):
             for number, image in enumerate(results.standing(home, each.id).review.images):
                 if views.shows_any(image, photos):
                     return {"survey": each.id, "image": views.frame(image, number)}

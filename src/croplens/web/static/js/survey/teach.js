@@ -32,7 +32,7 @@ function importLabels(store) {
 }
 
 function decision(store, model) {
-  const { measure, before, after, held_out, note } = model.scores;
+  const { measure, before, after, held_out, note, warning } = model.scores;
   const trend = after === null || before === null ? "" : Math.round(100 * after) - Math.round(100 * before);
   const score = (title, value, kind = "") => h(`.${kind}`, h("span.hint", title), h("b", value === null ? "–" : percent(value)));
   const again = async () => (location.hash = `#/survey/${(await post(`${store.path}/again`, { model: model.id })).id}`);
@@ -43,10 +43,10 @@ function decision(store, model) {
   };
   return [
     h(".scores", score(store.untaught ? "No model yet" : "Before", before), icon("onward"), score("After", after, trend < 0 ? "bad" : "good")),
-    after !== null && h("p.hint", `${measure} on ${held_out} that were held out from the lesson. `, note && message(note)),
-    after === null && notice(message(note), "warn"),
+    after !== null && h("p.hint", `${measure} on ${held_out} that were held out from the lesson. `, note),
+    warning && notice(warning, "warn"),
     trend < 0 && notice("It did worse than before. Correct another patch and teach again, or discard it.", "warn"),
-    button("Keep it and run again", again, { symbol: "play", kind: trend < 0 ? "large" : "primary.large" }),
+    button("Keep it and run again", again, { symbol: "play", kind: trend < 0 || warning ? "large" : "primary.large" }),
     h(".row",
       button("Just keep it", then(() => patch(`/models/${model.id}`, { kept: true }), "Kept under Models."), { kind: "grow" }),
       button("Discard it", then(() => remove(`/models/${model.id}`), "Discarded."), { kind: "grow.danger" })),
