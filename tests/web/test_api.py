@@ -17,7 +17,7 @@ import pytest
 import shapely
 import simulated
 from affine import Affine
-from drawn import broccoli, leaf, pattern, save
+from drawn import broccoli, farm, leaf, pattern, save, yellowed
 from helpers import TRANSFORM, UTM, write_boxes, write_raster
 from PIL import ExifTags, Image
 from shapely.affinity import affine_transform
@@ -25,7 +25,7 @@ from web.client import box
 
 import croplens
 from croplens.imagery import viewing
-from croplens.training import classification
+from croplens.training import classification, ground
 
 
 def on_map(path, **shapes):
@@ -142,6 +142,34 @@ def test_a_field_drawn_over_another_takes_its_ground(server, ortho):
     server.post(f"{survey}/edits", changes=[{"label": n, "outline": o} for n, o in fields])
     areas = table_of(server, survey).set_index("label").area_ha
     assert areas.to_dict() == pytest.approx({"maize": 0.125, "beet": 0.25}, rel=0.01)
+
+
+def test_examples_name_the_users_own_fields_and_cut_none(server, monkeypatch):
+    monkeypatch.setattr(ground, "_MOST_VIEWS", 2)
+    fields = {"maize": shapely.box(0, 0, 150, 150), "wheat": shapely.box(150, 0, 300, 150)}
+    write_raster(server.root / "two.tif", farm(fields.items(), 300, 150))
+    on_map(server.root / "fields.kml", **fields)
+    on_map(server.root / "known.kml", **{name: each.buffer(-25) for name, each in fields.items()})
+    options = {"fields": "fields.kml", "labels": ["known.kml"]}
+    survey = server.survey("crops", ["two.tif"], options=options)
+    model = server.until(server.post(f"{survey}/teach")["id"], "lesson")["new_model"]
+    assert "Nothing could be held out" in model["scores"]["warning"]
+    again = server.finished(server.post(f"{survey}/again", model=model["id"])["id"])
+    table = table_of(server, again)
+    assert table.field.tolist() == table.label.tolist() == list(fields)
+    assert table.share_percent.tolist() == pytest.approx([50, 50], abs=0.1)
+
+
+def test_a_drawn_head_is_graded_and_harvested(server):
+    rgb, mask = broccoli([(100, 100, 30), (250, 180, 30)])
+    save(server.root / "heads.png", yellowed(rgb, (mask > 0) & (np.arange(400) > 250)))
+    croplens.load_model("lesions").save(server.root / "any.onnx")
+    model, options = server.post("/models", file="any.onnx")["id"], {"gsd": 0.2, "size": "10-14"}
+    survey = server.survey("heads", ["heads.png"], model=model, options=options)
+    rings = [shapely.Point(at).buffer(29).exterior.coords[:] for at in ((100, 100), (250, 180))]
+    server.post(f"{survey}/edits", changes=[{"label": "head", "outline": ring} for ring in rings])
+    assert table_of(server, survey).label.tolist()[-2:] == ["harvest", "not saleable"]
+    assert table_of(server, survey, "harvest").diameter_cm.iloc[-1] == pytest.approx(11.6, abs=0.1)
 
 
 def test_pieces_of_a_mosaic_are_one_map(server, scene):

@@ -63,9 +63,9 @@ def refused(home, name):
 
 def test_names(home, root, secret):
     names = [
-        str(secret), "../outside/secret.tif", "a/../../outside", "..\\outside\\secret.tif", "C:/a.tif",
-        "/vsizip/a.zip/a.tif", "file:///a.tif", "own.tif:stream", "own.tif.", "", "a\0",
-        "croplens-data/workspace.sqlite", "Croplens-Data", "<VRTDataset>",
+        str(secret), "../outside/secret.tif", "a/../../outside", "..\\outside\\secret.tif",
+        "C:/a.tif", "/vsizip/a.zip/a.tif", "file:///a.tif", "own.tif:stream", "own.tif.", "",
+        "a\0", "croplens-data/workspace.sqlite", "Croplens-Data", "<VRTDataset>",
     ]  # fmt: skip
     assert all("not a plain name" in refused(home, name) for name in names)
     assert admit(home.fence, "own.tif") == [root / "own.tif"]

@@ -29,7 +29,7 @@ def test_a_workspace_of_version_1_opens_whole(kept):
         assert (count["undo"], count["redo"]) == (2, 1)
         assert "torn.tif: damaged" in failed["run"]["error"]
         table = pd.read_csv(io.BytesIO(server.download("/surveys/1", "csv")))
-        assert len(table) == COUNT
+        assert len(table) == 7
         marked = table.dropna(subset="corrected")[["label", "corrected", "block"]]
         assert marked.to_numpy().tolist() == [
             ["pine", "changed", "North"],
@@ -38,7 +38,7 @@ def test_a_workspace_of_version_1_opens_whole(kept):
         assert len(server.get("/surveys/1/images/0/shapes")["checked"]) == 1
         assert b"data:image/jpeg" in server.download("/surveys/1", "html")
         server.post("/surveys/1/redo")
-        assert server.get("/surveys/1/result")["tables"]["by_block"][0]["count"] == COUNT - 1
+        assert server.get("/surveys/1/result")["tables"]["by_block"][0]["count"] == 6
         (kept / "model.onnx").write_bytes(server.get("/models/1/file"))
         assert croplens.load_model(kept / "model.onnx").card.classes == ("missed", "sprayed")
 

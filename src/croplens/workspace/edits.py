@@ -124,10 +124,12 @@ def from_files(home: Workspace, job: str, names: list[str], found: Found) -> lis
     with home.scratch() as scratch:
         folder = copy_labels(home.fence, names, scratch)
         try:
-            marks = reconciled(read_marks(folder, found.images, job), found)
+            truths = read_marks(folder, found.images, job)
         except LabelError as error:
             raise LabelError(str(error).replace(str(folder), "labels")) from error
-    return marks
+    spelling = {name.casefold(): name for name in found.findings.classes}
+    truths = [t._replace(label=spelling.get(str(t.label).casefold(), t.label)) for t in truths]
+    return reconciled(truths, found)
 
 
 def import_labels(home: Workspace, survey: int, names: list[str]) -> int:

@@ -6,6 +6,7 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class Fence:
         self._lock = threading.Lock()
 
     def path(self, name: str) -> Path:
-        """The user's file or folder with this name, such as `uploads/3f2a/north.tif`."""
+        """The user's file or folder with this name, such as `flights/north.tif`."""
         parts = name.split("/")
         if not all(map(is_plain, parts)) or parts[0].casefold() == DATA:
             raise RefusedError(f"{name!r} is not a plain name within the workspace")
@@ -78,7 +79,7 @@ class Fence:
 
     def begin_upload(self) -> str:
         """The name of a new folder that takes files until something in it is first used."""
-        name = f"{UPLOADS}/{secrets.token_hex(4)}"
+        name = f"{UPLOADS}/{date.today()}-{secrets.token_hex(3)}"
         with self._lock:
             self._open_uploads.add(name)
         return name

@@ -71,9 +71,8 @@ def _found(home: Workspace, number: int) -> tuple[Found, Found | None]:
     findings, blocks = read_part(home, survey, folder), survey.options.get("blocks")
     boundaries = blocks and Boundaries(home.given(number, "blocks") / blocks, "block")
     gaps = findings.marks.get(GAPS)
-    return Found(findings, blocks=boundaries, size=survey.options.get("size")), gaps and Found(
-        gaps, "g"
-    )
+    found = Found(findings, blocks=boundaries, size=survey.options.get("size"))
+    return found, Found(gaps, "g") if gaps else None
 
 
 def marks_of(home: Workspace, survey: int) -> list[Mark]:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from croplens.core import boxes as geometry
@@ -19,13 +20,27 @@ def new_key() -> str:
     return f"m{secrets.token_hex(6)}"
 
 
+def _on_ground(truths: list[Mark], rows: pd.DataFrame) -> Iterator[Mark]:
+    """Where rows are the user's own fields, examples that agree name their field and cut none."""
+    within: dict[str | None, list[Mark]] = {}
+    fields = shapely.STRtree(rows["shape"].to_numpy() if "field" in rows else [])
+    for truth in truths:
+        around = fields.query(shapely.point_on_surface(truth.shape), "intersects")
+        within.setdefault(rows.index[around[0]] if len(around) else None, []).append(truth)
+    for key, own in within.items():
+        if key and len({truth.label for truth in own}) == 1:
+            yield own[0]._replace(key=key, shape=None)
+        else:
+            yield from (truth._replace(key=new_key()) for truth in own)
+
+
 def _on_image(truths: Sequence[Mark], found: Found, number: int) -> Iterator[Mark]:
     rows = found.table[found.table["number"] == number]
     if not found.findings.has_boxes:
         yield from (truth._replace(key=key) for truth in truths for key in rows.index)
         return
     if found.covers_ground:
-        yield from (truth._replace(key=new_key()) for truth in truths if truth.label)
+        yield from _on_ground([truth for truth in truths if truth.label], rows)
         return
     objects, boxes = [t for t in truths if t.label != CHECKED], rows[list(BOX)].to_numpy(float)
     wanted = shapely.bounds(np.array([truth.shape for truth in objects], object)).reshape(-1, 4)

@@ -191,6 +191,10 @@ class Review:
             for name, values in measures.items():
                 if name in table:
                     table.loc[rows.index, name] = values
+        if self.found.covers_ground:
+            areas = pd.Series(shapely.area(table["shape"].to_numpy()), table.index)
+            shares = 100 * areas / areas.groupby(table["number"]).transform("sum")
+            table["share_percent"] = shares.round(3)
         return table
 
     @cached_property

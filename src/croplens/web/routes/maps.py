@@ -2,19 +2,19 @@
 
 from contextlib import suppress
 from functools import lru_cache
-from croplens.core.errors import CropLensError
-from croplens.workspace.home import Workspace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import FileResponse, JSONResponse
 
+from croplens.core.errors import CropLensError
 from croplens.outputs.stored import picture_path
 from croplens.web import views
 from croplens.web.routes import Home, Now, Number
 from croplens.workspace import results, surveys
 from croplens.workspace.catalogue import DRAWN_ON, JOBS
 from croplens.workspace.errors import MissingError
+from croplens.workspace.home import Workspace
 
 router = APIRouter(tags=["maps"])
 _FOR_GOOD = {"Cache-Control": "private, max-age=31536000, immutable"}
@@ -52,11 +52,7 @@ def read_points(now: Now, image: Number, by: str = "label") -> Response:
 
 @router.get("/surveys/{survey}/images/{image}/shapes")
 def read_shapes(
-    now: Now, image: Number, left: _MOST_MAPS = 5
-Side = 0, top: _MOST_MAPS = 5
-Side = 0, right: _MOST_MAPS = 5
-Side = 1e9, bottom: _MOST_MAPS = 5
-Side = 1e9
+    now: Now, image: Number, left: Side = 0, top: Side = 0, right: Side = 1e9, bottom: Side = 1e9
 ) -> JSONResponse:
     """The objects, gaps and checked areas in a box of pixels, unless there are too many."""
     return JSONResponse(views.shapes(now, image, (left, top, right, bottom)))

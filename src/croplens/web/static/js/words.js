@@ -26,7 +26,7 @@ const OPTIONS = {
   threshold: "the passing deposit", dpi: "the scanner resolution", "card-size": "the card size",
   trees: "a tree count", size: "the diameters to harvest", crs: "the coordinate system",
   bands: "the bands", rates: "the rates", elsewhere: "the rate elsewhere", buffer: "the distance to keep",
-  exclude: "the no-spray zones", boundary: "the boundary", swath: "the swath", blocks: "block boundaries",
+  exclude: "the no-spray zones", boundary: "boundary", swath: "swath", blocks: "block boundaries",
   height: "a height model", multispectral: "a multispectral mosaic",
 };
 
@@ -36,7 +36,7 @@ export function message(text) {
     .replace(/For a one-minute lesson,.*--examples`\./, "Correct a patch of about 30 trees, and teach it.")
     .replace(/[;,] (say|or say|name) [^;.]*with --[a-z-]+/g, "")
     .replace(/--([a-z-]+)/g, (whole, option) => OPTIONS[option] ?? whole)
-    .replace(/uploads\/[0-9a-f]{8}\/|croplens-data\/\S*\//g, "")
+    .replace(/uploads\/[0-9a-f-]+\/|croplens-data\/\S*\//g, "")
     .replace(/(not an image|GIS layer) \(.*\)$/, "$1")
     .replace(/`/g, "");
   const sentence = /^\S+\.\w+[:,]/.test(plain) ? plain : capital(plain);

@@ -11,7 +11,7 @@ export const facts = (pairs, headings) =>
 
 export const pairs = (lines) => h("dl.pairs", lines.map(([name, value]) => [h("dt", name), h("dd", value)]));
 
-function table(rows, headings) {
+export function table(rows, headings) {
   const names = Object.keys(rows[0]).filter((name) => rows.some((row) => row[name] !== null));
   return h(".scroll", h("table",
     h("tr", names.map((name) => h("th", headings[name]))),

@@ -4,7 +4,7 @@ import { dialog, form } from "../dialogs.js";
 import { button, field, fill, h, link, notice, select, swatch } from "../dom.js";
 import { FileField } from "../inputs/files.js";
 import { message, named } from "../words.js";
-import { facts } from "./figures.js";
+import { facts, table } from "./figures.js";
 
 const FORMATS = [["shapefile", "Shapefile"], ["isoxml", "ISOXML (ISOBUS)"], ["agras", "DJI Agras"]];
 
@@ -26,7 +26,7 @@ function byClass(classes) {
 function byRange([low, high]) {
   const cuts = [1, 2].map((n) => number({ required: true, min: null, value: Number((low + (n * (high - low)) / 3).toPrecision(2)), "aria-label": `Limit ${n}` }));
   const rates = ["low", "middle", "high"].map((name) => number({ required: true, placeholder: "Rate", "aria-label": `Rate for ${name} values` }));
-  const lines = [h("span", h("span", { style: { flex: "none" } }, "Under"), cuts[0]), h("span", "In between"), h("span", h("span", { style: { flex: "none" } }, "From"), cuts[1])];
+  const lines = [h("span", "Under", cuts[0]), h("span", "In between"), h("span", "From", cuts[1])];
   return {
     element: lines.map((line, n) => h(".rate", line, rates[n])),
     read() {
@@ -41,10 +41,10 @@ function outcome({ summary, urls, headings }) {
   dialog("Your prescription", [
     h("img.picture", { src: urls.picture, alt: "Map of the rates" }),
     facts(figures, headings),
-    summary.notes.map((note) => notice(message(note), "warn")),
-    h("p.hint", "Before you spray, check the map, the unit and the total on the controller."),
     h(".row", link("Files for the machine", urls.machine, { symbol: "download", kind: "primary", download: "" }),
       link("Report", urls.report, { symbol: "download", download: "" })),
+    notice(summary.notes.map(message).join("\n"), "warn"),
+    table(summary.by_rate, headings),
   ]);
 }
 
@@ -74,7 +74,7 @@ export function prescription(store) {
   dialog("Spray prescription", form([
     h("p.hint", "Take the rates from the product's label and your adviser. CropLens suggests none."),
     h(".fields", field("The rate depends on", by), field("Unit", unit)),
-    h(".stack.tight", lines, h("label.rate", h("span", "Everywhere else, and where unknown"), elsewhere)),
+    h(".stack.tight", h(".rate", h("b", "Where"), h("b", "Rate")), lines, h("label.rate", h("span", "Everywhere else, and where unknown"), elsewhere)),
     field("Machine format", format),
     h("details", h("summary", "Boundary, no-spray zones and swath"),
       h(".fields", boundary.element, exclude.element, field("Swath (m)", swath), field("Distance to keep from zones (m)", buffer))),

@@ -7,7 +7,7 @@ export function progressOf(survey) {
   const [bar, doing, done] = [h("progress", { "aria-label": "Progress" }), h("span.grow"), h("b")];
   const cancel = button("Cancel", () => post(`/surveys/${survey}/cancel`));
   return {
-    element: h(".stack.tight", { style: { width: "100%", textAlign: "left" } }, bar, h(".row.hint", doing, done), h(".row", { style: { justifyContent: "center" } }, cancel)),
+    element: h(".progress.stack.tight", bar, h(".row.hint", doing, done), cancel),
     show(task) {
       bar.value = task.share ?? 0;
       doing.textContent = (task.doing ?? "").replace(/\S*\//, "").replace(/^Training:.*/, "Learning");

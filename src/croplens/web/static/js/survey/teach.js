@@ -43,7 +43,7 @@ function decision(store, model) {
   };
   return [
     h(".scores", score(store.untaught ? "No model yet" : "Before", before), icon("onward"), score("After", after, trend < 0 ? "bad" : "good")),
-    after !== null && h("p.hint", `${measure} on ${held_out} that were held out from the lesson. `, note),
+    after !== null && h("p.hint", `${measure} on ${held_out} that were held out from the lesson; 100% is perfect. `, note),
     warning && notice(warning, "warn"),
     trend < 0 && notice("It did worse than before. Correct another patch and teach again, or discard it.", "warn"),
     button("Keep it and run again", again, { symbol: "play", kind: trend < 0 || warning ? "large" : "primary.large" }),
