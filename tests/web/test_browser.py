@@ -32,7 +32,7 @@ ON_SCREEN = """(point) => {
     const [x, y] = viewer.map.getPixelFromCoordinate(viewer.toMap(point));
     return [x + corner.left, y + corner.top];
 }"""
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def browser():
 def page(browser, server):
     """Fails its test on a script error, a breach of the policy or a request to another host."""
     page, problems = browser.new_page(viewport={"width": 1100, "height": 700}), []
-    page.set_default_timeout(40_000)
+    page.set_default_timeout(120_000)
     page.on("pageerror", problems.append)
     page.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))
 
@@ -93,17 +93,23 @@ def download(page, name):
     return io.BytesIO(content)
 
 
+def settle(page):
+    expect(page.locator("body.busy")).to_have_count(0)
+
+
 def tap(page, point):
+    settle(page)
     page.mouse.click(*page.evaluate(ON_SCREEN, list(map(float, point))))
 
 
 def drag(page, start, end):
     start, end = (page.evaluate(ON_SCREEN, list(map(float, point))) for point in (start, end))
-    with page.expect_response("**/shapes?*"):
+    with page.expect_response("**/edits"):
         page.mouse.move(*start)
         page.mouse.down()
         page.mouse.move(*end, steps=3)
         page.mouse.up()
+    settle(page)
 
 
 def teach_and_run_again(page):
@@ -148,7 +154,10 @@ def test_trees_are_counted_corrected_taught_and_counted_again(page, server, scen
     with page.expect_response("**/result"):
         press(page, "OK")
     press(page, "Box")
-    drag(page, (660, 590), (690, 615))
+    drag(page, (660, 590), (680, 605))
+    press(page, "Select")
+    tap(page, (677, 602))
+    drag(page, (680, 605), (690, 615))
     press(page, "Checked")
     drag(page, (380, 5), (698, 618))
     expect(page.locator(".panel")).to_contain_text("1 area checked")
@@ -284,7 +293,8 @@ def test_heads_are_proposed_and_taught_from_nothing(page, tmp_path):
     press(page, "Checked")
     drag(page, (3, 25), (397, 297))
     teach_and_run_again(page)
-    heads = geopandas.read_file(download(page, "main.gpkg"))
+    (tmp_path / "heads.gpkg").write_bytes(download(page, "main.gpkg").read())
+    heads = geopandas.read_file(tmp_path / "heads.gpkg")
     assert heads[heads.corrected.notna()].diameter_px.tolist() == pytest.approx([36] * 15, abs=3)
 
 

@@ -20,6 +20,7 @@ export class Shapes {
   #styles = new Map();
   #asked = 0;
   #visible = true;
+  #isPressed = false;
   #hasAll = false;
   #dotsAreFresh = false;
 
@@ -31,6 +32,10 @@ export class Shapes {
     viewer.map.addLayer(this.layer);
     viewer.map.addLayer(new ol.layer.Vector({ source: new ol.source.Vector({ features: this.held }), zIndex: 4, style }));
     viewer.map.on("moveend", () => this.#hasAll || this.load());
+    // An answer that arrives in the middle of a drag must not take the shape out of the hand.
+    for (const name of ["pointerdown", "pointerup", "pointercancel"]) {
+      addEventListener(name, () => (this.#isPressed = name === "pointerdown"), { signal: store.signal, capture: true });
+    }
     this.colourOf = palette.lookup();
   }
 
@@ -84,14 +89,14 @@ export class Shapes {
       .flatMap(([kind, rows]) => rows.map((row) => this.#feature(row, kind))));
     this.usualWidth = this.#medianWidth();
     this.setVisible(this.#visible);
-    if (this.selected) this.select(this.source.getFeatureById(this.selected.key));
+    if (this.selected && !this.#isPressed) this.select(this.source.getFeatureById(this.selected.key));
     this.viewer.element.dataset.shown = found.complete ? found.objects.length : this.dots.count;
   }
 
   /** After a change to the result or its colours. */
   reload() {
     this.#dotsAreFresh = this.#hasAll = false;
-    return this.load();
+    return this.store.showBusy(this.load());
   }
 
   restyle() {

@@ -3,6 +3,7 @@ import { about, get, patch, post } from "../api.js";
 
 export class Store extends EventTarget {
   #queue = Promise.resolve();
+  #pending = 0;
 
   static async open(id, signal) {
     const store = Object.assign(new Store(), { path: `/surveys/${id}`, signal });
@@ -38,7 +39,14 @@ export class Store extends EventTarget {
   #inTurn(request) {
     const done = this.#queue.then(request).finally(() => this.refresh());
     this.#queue = done.catch(() => {});
-    return done;
+    return this.showBusy(done);
+  }
+
+  /** The page says that it is busy until this, and all like it, has ended. */
+  showBusy(promise) {
+    const count = (change) => document.body.classList.toggle("busy", (this.#pending += change) > 0);
+    count(1);
+    return promise.finally(() => count(-1));
   }
 
   send(action, body) {
