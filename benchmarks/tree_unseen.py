@@ -96,7 +96,7 @@ def main() -> None:
         train, test = (options.data / "trees" / kind / split for split in ("train", "test"))
         fast, slow = left_out(options.data, options.work, kind)
         alone = croplens.load_model(fast)
-        checked = alone.checked_by(partial(croplens.load_model, slow))
+        checked = alone.checked_by(partial(croplens.load_model, croplens.load_model(slow)))
         with tempfile.TemporaryDirectory() as scratch:
             taught = [lesson(fast, train, Path(scratch), points) for points in (False, True)]
         models = [alone, checked, *(model for model, _ in taught)]

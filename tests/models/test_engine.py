@@ -2,14 +2,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
+from scipy.special import expit
 
 import croplens
-from croplens.models.engine import Engine
+from croplens.models.eight_bit import RANGES_KEY
+from croplens.models.engine import Engine, _CpuRunner
 
 
 def test_the_first_run_is_alone_and_later_ones_are_not(monkeypatch):
     """Two first runs at once can deadlock OpenVINO's bindings."""
-    events, infer = [], Engine._infer
+    events, infer = [], _CpuRunner.__call__
 
     def noting(self, rgb):
         events.append("start")
@@ -18,8 +21,18 @@ def test_the_first_run_is_alone_and_later_ones_are_not(monkeypatch):
         events.append("end")
         return outputs
 
-    monkeypatch.setattr(Engine, "_infer", noting)
+    monkeypatch.setattr(_CpuRunner, "__call__", noting)
     engine = Engine(croplens.load_model().onnx)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(engine.run, [np.zeros((32, 32, 3), np.uint8)] * 3))
     assert events == ["start", "end", "start", "start", "end", "end"]
+
+
+def test_eight_bits_and_a_fixed_size_change_the_scores_little(scene):
+    model, rgb = croplens.load_model(), scene.rgb[:256, :256].copy()
+    plain = onnx.load_from_string(model.onnx)
+    del plain.metadata_props[:]
+    engines = (Engine(plain.SerializeToString()), model.engine, model.engine.steady())
+    floats, *others = (expit(engine.run(rgb)[0][0]) for engine in engines)
+    assert model.engine.metadata(RANGES_KEY)
+    assert all(np.abs(scores - floats)[floats > 0.2].mean() < 0.03 for scores in others)

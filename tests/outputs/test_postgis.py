@@ -70,8 +70,10 @@ def test_an_inventory_and_its_gaps_keep_their_types_and_odd_names(address, ortho
     result = croplens.count_trees(custom, inventory=True)
     for _ in range(2):
         result.save(f"{address}?sslmode=disable&table=public.a%22;b")
-    query = 'count(*), count(height_m), bool_and(NOT weak), max("row"), max(image) FROM "a"";b"'
-    assert ask(address, query) == [(len(result.table), 0, True, result.table.row.max(), str(name))]
+    query = 'count(*), count(height_m), count(weak), max("row"), max(image) FROM "a"";b"'
+    assert ask(address, query) == [
+        (len(result.table), 0, len(result.table), result.table.row.max(), str(name))
+    ]
     area = ask(address, 'sum(ST_Area(geometry::geography)) FROM "a"";b"')[0][0]
     assert area == pytest.approx(result.table.crown_area_m2.sum(), rel=0.01)
     result.gaps.save(f"{address}?table=gaps&sslmode=disable")

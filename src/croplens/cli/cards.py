@@ -50,6 +50,7 @@ def cards(
     stains: Annotated[
         Path | None, Option(metavar="FILE", help="Write every stain to a .csv or .xlsx file.")
     ] = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure water-sensitive cards in scans or photos."""
@@ -60,6 +61,7 @@ def cards(
     job = partial(
         croplens.measure_cards, inputs, dpi=dpi, card_size=card_size, spread=spread, rate=rate,
         threshold=threshold, product=product, min_stains=min_stains, positions=positions,
+        cluster=cluster,
     )  # fmt: skip
     sources = [*inputs, *filter(None, [positions])]
     lists = [(stains, lambda result: result.stains)] if stains else []

@@ -37,13 +37,15 @@ def crops(
     gsd: options.Gsd = None,
     bands: options.Bands = None,
     crs: options.Crs = None,
+    cluster: options.Cluster = None,
+    device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Map crop types in orthomosaics or photos, from a few example fields."""
     job = partial(
         croplens.map_crops, inputs, examples=examples or None, model=model, fields=fields,
         save_model=save_model, label_column=label_column, tile=tile, seed=seed, images=images,
-        gsd=gsd, bands=bands, crs=crs,
+        gsd=gsd, bands=bands, crs=crs, cluster=cluster, device=device,
     )  # fmt: skip
     sources = [*inputs, *(examples or []), *filter(None, [fields])]
     run_job(lambda progress: job(progress=progress), as_json, outputs, sources, pixels="map")

@@ -47,6 +47,8 @@ def heads(
     images: options.Images = None,
     bands: options.Bands = None,
     crs: options.Crs = None,
+    cluster: options.Cluster = None,
+    device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure broccoli heads, grade their freshness, and list those to harvest."""
@@ -57,6 +59,7 @@ def heads(
         masks_from=masks_from, gsd=gsd, camera_height=camera_height, size=size,
         trade_bounds=trade_bounds, search=search, masks=masks, save_model=save_model,
         minutes=minutes, steps=steps, seed=seed, images=images, bands=bands, crs=crs,
+        cluster=cluster, device=device,
     )  # fmt: skip
     lists = [(path, lambda result: result.harvest()) for path in harvest or []]
     sources = [*inputs, *(examples or [])]

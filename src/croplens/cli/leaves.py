@@ -19,10 +19,13 @@ def leaves(
     masks: options.Masks = None,
     model: Annotated[str, Option(metavar="FILE", help="A classifier of your own.")] = "leaves",
     segmenter: Annotated[str, Option(metavar="FILE", help="A segmenter of your own.")] = "lesions",
+    cluster: options.Cluster = None,
+    device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Name the disease or pest in leaf photos, and grade it."""
     job = partial(
-        croplens.diagnose_leaves, model=model, segmenter=segmenter, crop=crop, masks=masks
-    )
+        croplens.diagnose_leaves, model=model, segmenter=segmenter, crop=crop, masks=masks,
+        cluster=cluster, device=device,
+    )  # fmt: skip
     run_job(lambda progress: job(inputs, progress=progress), as_json, outputs, inputs)

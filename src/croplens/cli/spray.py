@@ -74,6 +74,8 @@ def spray(
     air: Air = None,
     humidity: Humidity = None,
     reflected: Reflected = None,
+    cluster: options.Cluster = None,
+    device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the canopies that a spray missed, in thermal images."""
@@ -81,7 +83,7 @@ def spray(
         croplens.check_spray, inputs, cards=cards, model=model, rate=rate, threshold=threshold,
         trees=trees, save_model=save_model, validate_by=validate_by, dpi=dpi, card_size=card_size,
         spread=spread, emissivity=emissivity, distance=distance, air=air, humidity=humidity,
-        reflected=reflected,
+        reflected=reflected, cluster=cluster, device=device,
     )  # fmt: skip
     sources = [*inputs, *filter(None, [cards, model, trees])]
     run_job(lambda report: job(progress=report), as_json, outputs, sources, True, "map")

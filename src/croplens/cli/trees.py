@@ -88,10 +88,13 @@ def predict(
     crs: options.Crs = None,
     threshold: options.Threshold = None,
     scale: options.Scale = None,
+    cluster: options.Cluster = None,
+    device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a model file on images."""
     job = partial(
-        croplens.predict, model, masks=masks, gsd=gsd, bands=bands, crs=crs, threshold=threshold
-    )
+        croplens.predict, model, masks=masks, gsd=gsd, bands=bands, crs=crs, threshold=threshold,
+        cluster=cluster, device=device,
+    )  # fmt: skip
     run_job(lambda progress: job(inputs, scale=scale, progress=progress), as_json, outputs, inputs)

@@ -11,6 +11,7 @@ from typing import Any
 import cloudpickle
 
 from croplens.core.errors import InMemoryError
+from croplens.core.files import stamp
 
 _BLOB_BYTES = 2**18
 _ITEM = "item"
@@ -42,6 +43,8 @@ class _Packer(cloudpickle.Pickler):
 
 class _Fingerprinter(_Packer):
     def persistent_id(self, thing: Any) -> Any:
+        if isinstance(thing, Path):
+            return repr(stamp(thing) if thing.is_file() else thing.absolute())
         own = hasattr(type(thing), "fingerprint")
         return repr(thing.fingerprint) if own else super().persistent_id(thing)
 
@@ -63,7 +66,7 @@ def fingerprint(work: Any) -> bytes | None:
     """The same for the same work on unchanged files."""
     try:
         _Fingerprinter(file := io.BytesIO()).dump(work)
-    except InMemoryError:
+    except (InMemoryError, OSError):
         return None
     return hashlib.sha256(file.getvalue()).digest()
 

@@ -106,6 +106,12 @@ class Image:
             self.place = Place.of_photo(shot.lonlat, shot.heading, self.pixel_m[0], size)
 
     @property
+    def file(self) -> Path | None:
+        """The one file on this computer that it is read from, if there is such a one."""
+        path = self.source.path if isinstance(self.source, RasterSource | PhotoSource) else None
+        return path if isinstance(path, Path) else None
+
+    @property
     def approximate(self) -> bool:
         return bool(self.place and self.place.approximate)
 

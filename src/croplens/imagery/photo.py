@@ -122,7 +122,7 @@ def _sidecar_place(path: Path) -> Place | None:
 
 class PhotoSource:
     def __init__(self, path: Path, bands: Sequence[int] | None) -> None:
-        self._path, self._bands, self.fingerprint = path, bands, (stamp(path), bands)
+        self.path, self._bands, self.fingerprint = path, bands, (stamp(path), bands)
         with opened(path) as photo:
             # The base method reads the header alone; PNG's own would decode every pixel.
             exif = Pillow.Image.getexif(photo)
@@ -146,7 +146,7 @@ class PhotoSource:
 
     def decode(self, window: Window, overview: int) -> np.ndarray:
         """The window is always the whole photo, which is its only block."""
-        with opened(self._path) as photo:
+        with opened(self.path) as photo:
             if overview > 1:
                 photo.draft(None, (photo.width // overview, photo.height // overview))
             if self.turned:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from croplens.core.errors import ModelError, OptionError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
+from croplens.core.running import job
 from croplens.imagery.batch import Batch
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
@@ -22,7 +23,7 @@ from croplens.models.model import Model, load_model
 from croplens.models.segmenter import segment
 from croplens.outputs import drawing
 from croplens.outputs.findings import Findings, Picture
-from croplens.outputs.masks import MaskFolder
+from croplens.outputs.masks import MaskFolder, png_of
 from croplens.outputs.result import Result
 from croplens.outputs.rows import Rows
 
@@ -119,6 +120,7 @@ def _picture(namer: Model, outliner: Model, image: Image, row: dict[str, Any]) -
     return Picture(image.name, draw, [*lines, *filter(None, [row["flags"]])])
 
 
+@job
 def diagnose_leaves(
     inputs: Inputs,
     *,
@@ -126,6 +128,8 @@ def diagnose_leaves(
     segmenter: PathLike | Model = "lesions",
     crop: str | None = None,
     masks: PathLike | None = None,
+    cluster: str | None = None,
+    device: str | None = None,
     progress: Progress = silent,
 ) -> Result:
     """Name and grade leaf photos, folders of them or RGB arrays. One row is a photo.
@@ -139,16 +143,16 @@ def diagnose_leaves(
     among, batch = _candidates(namer, crop), Batch(inputs, Overrides())
     folder = MaskFolder(masks, batch.items) if masks else None
 
-    def examine(image: Image) -> dict[str, Any]:
+    def examine(image: Image) -> tuple[dict[str, Any], list[bytes]]:
         naming, grade = name_and_grade(namer, image, among)
         mask = severity.main_leaves(segment(outliner, image))
-        if folder:
-            folder.write(image, mask)
-        return _row(image, naming, mask) | grade
+        return _row(image, naming, mask) | grade, png_of(image, mask) if masks else []
 
     graded = {"named_severity": pa.string()} if severities(namer) else {}
     rows, photos, pictures = Rows(_COLUMNS | graded), [], []
-    for image, row in batch.each(examine, "Examining", progress):
+    for image, (row, png) in batch.each(examine, "Examining", progress):
+        if folder:
+            folder.write(image, png)
         rows.add_one(image, row)
         photos.append({"image": image.name, **{name: row[name] for name in (*_BRIEF, *graded)}})
         pictures.append(_picture(namer, outliner, image, row))

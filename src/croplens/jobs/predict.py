@@ -13,6 +13,7 @@ import pyarrow as pa
 from croplens.core.errors import OptionError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
+from croplens.core.running import job
 from croplens.imagery.batch import Batch
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
@@ -22,7 +23,7 @@ from croplens.models.model import Model, load_model
 from croplens.models.segmenter import segment
 from croplens.outputs import drawing
 from croplens.outputs.findings import Findings, Picture
-from croplens.outputs.masks import MaskFolder
+from croplens.outputs.masks import MaskFolder, png_of
 from croplens.outputs.result import Result
 from croplens.outputs.rows import Rows
 
@@ -74,14 +75,15 @@ def _segment(
     batch, classes = Batch(inputs, Overrides.parse(bands, gsd, crs)), model.card.classes
     folder = MaskFolder(masks, batch.items) if masks else None
 
-    def shares(image: Image) -> np.ndarray:
+    def shares(image: Image) -> tuple[np.ndarray, list[bytes]]:
         mask = segment(model, image)
-        if folder:
-            folder.write(image, mask)
-        return np.array([np.count_nonzero(mask == i) for i in range(1, len(classes))]) / mask.size
+        counts = np.array([np.count_nonzero(mask == i) for i in range(1, len(classes))])
+        return counts / mask.size, png_of(image, mask) if masks else []
 
     rows, by_image, pictures = Rows(_AREAS), [], []
-    for image, share in batch.each(shares, "Outlining", progress):
+    for image, (share, png) in batch.each(shares, "Outlining", progress):
+        if folder:
+            folder.write(image, png)
         pixels, percent = share * image.width * image.height, (100 * share).round(3)
         area_m2 = pixels * math.prod(image.pixel_m or [np.nan])
         columns = (classes[1:], pixels.round(), percent, area_m2.round(4))
@@ -100,6 +102,7 @@ def _detect(inputs: Inputs, **options: Any) -> Result:
     return Result(replace(count_trees(inputs, **options).findings, title="Detections"))
 
 
+@job
 def predict(model: PathLike | Model, inputs: Inputs, **options: Any) -> Result:
     """Run a model file on images.
 
@@ -109,8 +112,10 @@ def predict(model: PathLike | Model, inputs: Inputs, **options: Any) -> Result:
     """
     loaded = load_model(model)
     task = loaded.card.task
-    job: Any = {"classify": _classify, "detect": _detect, "segment": _segment}[task]
+    run: Any = {"classify": _classify, "detect": _detect, "segment": _segment}[task]
     given = {name: value for name, value in options.items() if value is not None}
-    if unfit := given.keys() - signature(count_trees if job is _detect else job).parameters:
+    for heeded in ("cluster", "device"):
+        given.pop(heeded, None)
+    if unfit := given.keys() - signature(count_trees if run is _detect else run).parameters:
         raise OptionError(f"{min(unfit)} does not apply to a model that was trained to {task}")
-    return job(inputs, model=loaded, **given)
+    return run(inputs, model=loaded, **given)

@@ -183,7 +183,7 @@ def count_trees(
     for path in filter(None, (gaps, lost)):
         check_output(path, [*files, *(stock.files if stock else [])])
     batch.join_rasters(mosaic)
-    if stock and stock.files:
+    if stock and (stock.files or since is not None):
         stock.check(batch.headers())
     if examples is not None:
         budget = Budget(minutes, LESSON_STEPS if minutes is None and steps is None else steps)

@@ -16,28 +16,30 @@ class Boundaries:
         if not path.exists():
             raise LabelError(f"{path}: no such file")
         self.path, self._kind = path, kind
-        self._layers: list[tuple[geopandas.GeoDataFrame, list[str]]] = []
-        self._unmet: set[tuple[int, int]] = set()
+        self._layers: list[tuple[geopandas.GeoDataFrame, int]] = []
+        self._names: list[str] = []
         for layer in layers.read_layers(path).values():
             layer = layer[layer.geom_type.str.contains("Polygon")]
             given = layers.column(layer, (kind, f"{kind}_name", f"{kind}_id"))
             given = given or fields.field_names(layer, ("name", "id"))
-            names = [name or str(len(self._unmet) + n) for n, name in enumerate(given, 1)]
-            self._unmet |= {(len(self._layers), n) for n in range(len(layer))}
-            self._layers.append((layer, names))
-        if not self._unmet:
+            names = [name or str(len(self._names) + n) for n, name in enumerate(given, 1)]
+            self._layers += [(layer, len(self._names))] * bool(names)
+            self._names += names
+        if not self._names:
             raise LabelError(f"{path}: holds no polygons; {kind}s are given by their boundaries")
 
-    def on(self, image: Image) -> Iterator[tuple[str, shapely.Geometry]]:
-        for number, (layer, names) in enumerate(self._layers):
-            for index, shape in fields.laid_over(layer, self.path, image) if names else ():
-                self._unmet.discard((number, index))
-                yield names[index], shape
+    def _numbered(self, image: Image) -> Iterator[tuple[int, shapely.Geometry]]:
+        for layer, first in self._layers:
+            yield from ((first + n, s) for n, s in fields.laid_over(layer, self.path, image))
+
+    def on(self, image: Image) -> list[tuple[str, shapely.Geometry]]:
+        """The part of each that lies on the image, in its pixels."""
+        return [(self._names[number], shape) for number, shape in self._numbered(image)]
 
     def require_any(self, images: Sequence[Image]) -> list[str]:
         """The names of those that lie on none of the images. Raises if that is all of them."""
-        if not sum(1 for image in images for _ in self.on(image)):
+        if not (met := {number for image in images for number, _ in self._numbered(image)}):
             raise LabelError(
                 f"{self.path}: no {self._kind} lies on an image; check the CRS of both"
             )
-        return [self._layers[number][1][index] for number, index in sorted(self._unmet)]
+        return [name for number, name in enumerate(self._names) if number not in met]

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections import defaultdict
 from concurrent.futures import Future
+from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -51,6 +52,13 @@ def _session(network: onnx.ModelProto) -> Any:
     if PROVIDER not in session.get_providers():  # it would go on, slowly, on the CPU
         raise OptionError("--device cuda: no NVIDIA GPU was found, or its driver is too old")
     return session
+
+
+@cache
+def require_gpu() -> None:
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1])] for name in "ab"]
+    graph = helper.make_graph([helper.make_node("Relu", ["a"], ["b"])], "trial", *ends)
+    _session(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)]))
 
 
 def _folded(model: bytes) -> onnx.ModelProto:

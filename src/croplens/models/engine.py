@@ -53,6 +53,14 @@ class _CpuRunner:
         return [output[0] for output in outputs]
 
 
+def require_device() -> None:
+    """Refuse a GPU that is not there, before any long work."""
+    if device.get() == "cuda":
+        from croplens.models.cuda import require_gpu
+
+        require_gpu()
+
+
 @lru_cache(4)
 def _received(onnx: bytes) -> "Engine":
     return Engine(onnx)

@@ -11,7 +11,7 @@ from affine import Affine
 from rasterio.features import sieve
 
 from croplens.core.errors import ModelError
-from croplens.core.threads import ordered_map
+from croplens.core.running import spread
 from croplens.imagery.image import Image, resize
 from croplens.imagery.mask import mirrored, valid_pixels
 from croplens.imagery.source import Window
@@ -133,7 +133,7 @@ def _name_cells(head: Head, cells: np.ndarray, tile: int, zoom: int) -> np.ndarr
     cores = _cores(np.where(strange, np.uint8(STRANGE), guesses), known | strange, tile // _BLOCK)
     codes = _grown(cells, cores, tile, zoom)
 
-    def spread(values: np.ndarray, how: int = cv2.INTER_NEAREST) -> np.ndarray:
+    def enlarged(values: np.ndarray, how: int = cv2.INTER_NEAREST) -> np.ndarray:
         return cv2.resize(values, codes.shape[::-1], interpolation=how)
 
     percent = np.zeros(codes.shape, np.uint8)
@@ -141,8 +141,8 @@ def _name_cells(head: Head, cells: np.ndarray, tile: int, zoom: int) -> np.ndarr
         own = (strange if code == STRANGE else known & (guesses == code)).astype(np.float32)
         total, count = (cv2.blur(each, holding.shape) for each in (own * confidence, own))
         mean = cv2.convertScaleAbs(total / count.clip(1e-3), alpha=100)
-        np.copyto(percent, spread(mean, cv2.INTER_LINEAR), where=codes == code)
-    return np.stack([np.where(codes == STRANGE, codes + spread(guesses), codes), percent])
+        np.copyto(percent, enlarged(mean, cv2.INTER_LINEAR), where=codes == code)
+    return np.stack([np.where(codes == STRANGE, codes + enlarged(guesses), codes), percent])
 
 
 def _window(model: Model, image: Image, scale: float, step: int, tile: Tile) -> np.ndarray:
@@ -170,7 +170,7 @@ def _by_window(
         step *= 2
     tiles = [tile for row in tile_rows(extent, WINDOW_PX, MARGIN_PX) for tile in row]
     both = np.zeros((2, math.ceil(extent.height / step), math.ceil(extent.width / step)), np.uint8)
-    parts = ordered_map(partial(_window, model, image, scale, step), tiles)
+    parts = spread(partial(_window, model, image, scale, step), tiles, len(tiles))
     for number, (tile, part) in enumerate(zip(tiles, parts, strict=True), 1):
         x, y = (math.ceil(start / step) for start in tile.core[:2])
         both[:, *Window(x, y, *part.shape[:0:-1]).slices()] = part
@@ -218,7 +218,8 @@ def _by_tile(
             report((row * counts[0] + column) / math.prod(counts))
             yield Window(xs[column], ys[row], xs[column + 1] - xs[column], ys[row + 1] - ys[row])
 
-    named = np.fromiter(ordered_map(partial(_named_tile, model, image), windows()), (np.uint8, 2))
+    each = spread(partial(_named_tile, model, image), windows(), math.prod(counts))
+    named = np.fromiter(each, (np.uint8, 2))
     codes, percent = np.ascontiguousarray(named.T).reshape(2, *counts[::-1])
     to_pixels = Affine.scale(image.width / counts[0], image.height / counts[1])
     return GroundMap(codes, percent, to_pixels, tile_px)

@@ -10,7 +10,7 @@ from threading import Lock
 from croplens.core.errors import ModelError, OptionError
 from croplens.core.files import PathLike, replacing
 from croplens.models.card import METADATA_KEY, Card
-from croplens.models.engine import Engine
+from croplens.models.engine import Engine, require_device
 from croplens.models.head import HEAD_KEY, Head
 
 BUNDLED = {"trees": "detect", "trees-slow": "detect", "leaves": "classify", "lesions": "segment"}
@@ -26,6 +26,9 @@ class Model:
     onnx: bytes = field(repr=False)
     checker: Callable[[], "Model"] | None = field(default=None, repr=False)
     """Loads a slower detector that checks this one, and counts where it cannot be trusted."""
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Model, (self.card, self.engine, self.onnx, self.checker)
 
     @staticmethod
     def from_bytes(onnx: bytes) -> "Model":
@@ -52,17 +55,17 @@ class Model:
         return replace(self, card=replace(self.card, threshold=threshold), checker=checker)
 
     def checked_by(self, load: Callable[[], "Model"]) -> "Model":
-        """The same detector with a checker, which is loaded when it is first needed."""
-
-        def checker() -> Model:
-            loaded = load()
-            return loaded.with_threshold(round(loaded.card.threshold - _STRANGE_DROP, 3))
-
-        return replace(self, checker=cache(checker))
+        """The same detector with a checker, which `load` gives whenever it is needed."""
+        return replace(self, checker=partial(_as_checker, load))
 
     def save(self, path: PathLike) -> None:
         with replacing(Path(path)) as draft:
             draft.write_bytes(self.onnx)
+
+
+def _as_checker(load: Callable[[], Model]) -> Model:
+    loaded = load()
+    return loaded.with_threshold(round(loaded.card.threshold - _STRANGE_DROP, 3))
 
 
 def _at_threshold(load: Callable[[], Model], threshold: float) -> Model:
@@ -80,6 +83,7 @@ def load_model(model: PathLike | Model = "trees", task: str | None = None) -> Mo
 
     With `task`, a model for any other task is refused.
     """
+    require_device()
     loaded = _load(model)
     if task and loaded.card.task != task:
         name = "the model" if isinstance(model, Model) else model

@@ -9,10 +9,10 @@ import numpy as np
 from croplens.core import boxes as geometry
 from croplens.core.detections import Detections
 from croplens.labels.example import Example
-from croplens.models.detector import scan
 from croplens.models.model import Model
 from croplens.models.pairing import IOU, partners
 from croplens.models.scale import choose_scale
+from croplens.models.scanning import scan
 from croplens.models.trust import choose_approach
 
 LOWEST_SCORE = 0.05

@@ -11,7 +11,7 @@ from affine import Affine
 from shapely.affinity import affine_transform
 
 from croplens.core.errors import ModelError
-from croplens.core.threads import ordered_map
+from croplens.core.running import spread
 from croplens.imagery.image import MAX_ENLARGEMENT, Image
 from croplens.imagery.mask import valid_pixels
 from croplens.imagery.tiles import ALIGN, Strips, Tile, tile_rows
@@ -82,7 +82,7 @@ def _by_tile(
         return reading(_logits(model, rgb))[core] * valid if valid.any() else valid
 
     rows = tile_rows(image.extent(scale), TILE_PX, MARGIN_PX)
-    parts = ordered_map(segment_tile, (tile for row in rows for tile in row))
+    parts = spread(segment_tile, (tile for row in rows for tile in row), sum(map(len, rows)))
     for row in rows:
         yield np.hstack(list(islice(parts, len(row))))
 

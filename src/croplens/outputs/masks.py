@@ -4,7 +4,7 @@ import os
 import struct
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -39,21 +39,24 @@ def distinct(items: Mapping[str, Item]) -> dict[str, Path]:
     return paths
 
 
-def _save_png(strips: Iterable[np.ndarray], size: tuple[int, int], draft: Path) -> None:
-    """Grey strips, from top to bottom. Pillow would need them all in memory."""
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
 
-    def chunk(kind: bytes, data: bytes) -> None:
-        file.write(len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4))
 
+def png_of_strips(image: Image, strips: Iterable[np.ndarray]) -> Iterator[bytes]:
+    """From grey strips, top to bottom. Pillow would need them all in memory."""
     packer = zlib.compressobj(1)
-    with draft.open("wb") as file:
-        file.write(b"\x89PNG\r\n\x1a\n")
-        chunk(b"IHDR", struct.pack(">2I5B", *size, 8, 0, 0, 0, 0))
-        chunk(b"tEXt", b"Comment\0" + OVERLAY_MARK.encode())
-        for strip in strips:  # each row begins with its filter: none
-            chunk(b"IDAT", packer.compress(np.pad(strip, ((0, 0), (1, 0))).tobytes()))
-        chunk(b"IDAT", packer.flush())
-        chunk(b"IEND", b"")
+    yield b"\x89PNG\r\n\x1a\n"
+    yield _chunk(b"IHDR", struct.pack(">2I5B", image.width, image.height, 8, 0, 0, 0, 0))
+    yield _chunk(b"tEXt", b"Comment\0" + OVERLAY_MARK.encode())
+    for strip in strips:  # each row begins with its filter: none
+        yield _chunk(b"IDAT", packer.compress(np.pad(strip, ((0, 0), (1, 0))).tobytes()))
+    yield _chunk(b"IDAT", packer.flush()) + _chunk(b"IEND", b"")
+
+
+def png_of(image: Image, indices: np.ndarray) -> list[bytes]:
+    """Of class indices, at the image's own size."""
+    return list(png_of_strips(image, [enlarged(indices, image.width, image.height)]))
 
 
 class MaskFolder:
@@ -67,10 +70,6 @@ class MaskFolder:
             raise OutputError(f"cannot write {taken[0]}: it is one of the inputs")
         check_writable(Path(folder, "mask.png"))
 
-    def write(self, image: Image, indices: np.ndarray) -> None:
-        """Save class indices at the image's own size."""
-        self.write_strips(image, [enlarged(indices, image.width, image.height)])
-
-    def write_strips(self, image: Image, strips: Iterable[np.ndarray]) -> None:
-        with replacing(self._paths[image.name]) as draft:
-            _save_png(strips, (image.width, image.height), draft)
+    def write(self, image: Image, png: Iterable[bytes]) -> None:
+        with replacing(self._paths[image.name]) as draft, draft.open("wb") as file:
+            file.writelines(png)

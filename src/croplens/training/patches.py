@@ -9,9 +9,9 @@ from croplens.core import boxes as geometry
 from croplens.core.detections import Detections
 from croplens.imagery.image import MAX_ENLARGEMENT
 from croplens.labels.example import CROWN_SHARE_OF_SPACING, Example
-from croplens.models.detector import scan
 from croplens.models.model import Model
 from croplens.models.pairing import partners
+from croplens.models.scanning import scan
 
 _LONGEST_SIDE = 1.25  # times the upper quartile: a planting's diagonals, but no skipped tree
 _FAINT = 0.25

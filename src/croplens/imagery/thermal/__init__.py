@@ -13,6 +13,7 @@ from rasterio.errors import RasterioError
 from croplens.core.errors import ImageError, OutputError
 from croplens.core.files import PathLike, replacing
 from croplens.imagery.image import PHOTO_SUFFIXES, Image, Overrides, naming_errors
+from croplens.imagery.remote import Url
 from croplens.imagery.source import Window
 from croplens.imagery.thermal import grid
 from croplens.imagery.thermal.radiometry import Conditions
@@ -102,11 +103,13 @@ class Thermal(Image):
                 raise OSError(str(error)) from error
 
 
-def _source(item: Path | np.ndarray, overrides: Conditions) -> ThermalSource:
+def _source(item: Path | Url | np.ndarray, overrides: Conditions) -> ThermalSource:
     if isinstance(item, np.ndarray):
         if item.ndim != 2 or not item.size or item.dtype.kind not in "uif":
             raise ImageError(f"expected °C shaped height × width, not {item.dtype} {item.shape}")
         return Frame(lambda: np.ma.filled(item.astype(np.float32), np.nan))
+    if isinstance(item, Url):
+        raise ImageError("thermal images must be files on this computer; download it first")
     if item.is_dir():
         raise ImageError("is a folder with no thermal images, or where one file is needed")
     item.stat()
@@ -115,7 +118,7 @@ def _source(item: Path | np.ndarray, overrides: Conditions) -> ThermalSource:
     return Frame(partial(grid.read, item)) if item.suffix.lower() == ".csv" else ThermalRaster(item)
 
 
-def open_thermal(item: Path | np.ndarray, overrides: Conditions, name: str = "") -> Thermal:
+def open_thermal(item: Path | Url | np.ndarray, overrides: Conditions, name: str = "") -> Thermal:
     name = name or ("array" if isinstance(item, np.ndarray) else str(item))
     with naming_errors(name):
         source = _source(item, overrides)

@@ -8,7 +8,7 @@ import numpy as np
 
 from croplens.core.errors import ImageError
 from croplens.core.files import files_under
-from croplens.core.threads import ordered_map
+from croplens.core.running import spread
 from croplens.imagery.batch import Failure, Prepared
 from croplens.imagery.inputs import Inputs, Item, list_inputs
 from croplens.imagery.thermal import Thermal, grid, open_thermal
@@ -37,11 +37,12 @@ def each_thermal(
 ) -> Iterator[tuple[Thermal, Prepared] | Failure]:
     """Each image with what `work` made of it, or why it could not be read."""
 
-    def start(name: str) -> tuple[Thermal, Prepared] | Failure:
+    def start(named: tuple[str, Item]) -> tuple[Thermal, Prepared] | Failure:
+        """Unlike a photo, a frame is decoded when it is opened, so that is part of the work."""
         try:
-            image = open_thermal(items[name].source, overrides, name)
+            image = open_thermal(named[1].source, overrides, named[0])
             return image, work(image)
         except ImageError as error:
-            return Failure(name.encode(errors="replace").decode(), error.cause)
+            return Failure.of(named[0], error)
 
-    return ordered_map(start, items)
+    return spread(start, items.items(), len(items))

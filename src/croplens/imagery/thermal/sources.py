@@ -15,7 +15,7 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 from rasterio.windows import Window as GdalWindow
 
-from croplens.core.errors import ImageError, OptionError
+from croplens.core.errors import ImageError, InMemoryError, OptionError
 from croplens.imagery import photo, raster
 from croplens.imagery.place import Place
 from croplens.imagery.source import Shot, Window
@@ -64,6 +64,10 @@ class ThermalSource:
         return (
             np.percentile(sample, (0.5, 99.5)) + np.array([0, 1e-3]) if len(sample) else np.r_[0, 1]
         )
+
+    @property
+    def fingerprint(self) -> object:
+        raise InMemoryError
 
     def overview_for(self, reduction: int) -> int:
         return 1

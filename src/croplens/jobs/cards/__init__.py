@@ -9,6 +9,7 @@ import numpy as np
 
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
+from croplens.core.running import job
 from croplens.imagery.batch import Batch
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
@@ -63,6 +64,7 @@ def _add_stains(rows: Rows, image: Image, reading: Reading) -> None:
         rows.add(image, {**same, **{name: x.round(3) for name, x in reading.stains.items()}})
 
 
+@job
 def measure_cards(
     inputs: Inputs,
     *,
@@ -74,6 +76,7 @@ def measure_cards(
     product: str | None = None,
     min_stains: float | None = None,
     positions: PathLike | None = None,
+    cluster: str | None = None,
     progress: Progress = silent,
 ) -> CardResult:
     """Find and measure the cards in scans, photos, folders of them or RGB arrays.
@@ -90,9 +93,7 @@ def measure_cards(
     rows, stains = Rows(COLUMNS), Rows(STAIN_COLUMNS)
     cards: list[pooled.Card] = []
     pictures, notes = [], []
-    for image, readings in batch.each(
-        lambda image: reader.read(image, batch.items[image.name].source), "Measuring", progress
-    ):
+    for image, readings in batch.each(reader.read, "Measuring", progress):
         lon, lat = (image.shot and image.shot.lonlat) or (None, None)
         for number, reading in enumerate(readings, 1):
             position_m = places.of(image.name, number)

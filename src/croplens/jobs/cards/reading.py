@@ -1,7 +1,6 @@
 """One card's figures and verdict."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -62,11 +61,11 @@ class Reader:
     passing_ul_cm2: float | None = None
     passing_stains: float | None = None
 
-    def read(self, image: Image, source: Path | np.ndarray) -> list[Reading]:
+    def read(self, image: Image) -> list[Reading]:
         """Every card in the picture."""
         rgb = image.read(image.extent(1))
         image.pyramid.release()
-        dpi = scan_dpi(source) if isinstance(source, Path) and not self.ruler.dpi else None
+        dpi = scan_dpi(image.file) if image.file and not self.ruler.dpi else None
 
         def read_one(outline: Outline) -> Reading:
             scale = self.ruler.scale(outline, dpi)

@@ -13,15 +13,18 @@ import pyarrow as pa
 from croplens.core.errors import ImageError, OptionError, TrainingError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
+from croplens.core.running import job
 from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch, Failure
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
 from croplens.jobs import teaching
-from croplens.jobs.crops.parcels import Boundaries, patches
+from croplens.jobs.crops.parcels import fields_on, patches
 from croplens.jobs.crops.survey import Survey
+from croplens.labels.boundaries import Boundaries
 from croplens.labels.fields import Field, read_fields
 from croplens.labels.photos import UNKNOWN
 from croplens.labels.splits import Data, paths_of, read_splits
+from croplens.models.engine import require_device
 from croplens.models.ground_map import map_ground
 from croplens.models.model import Model, load_model
 from croplens.outputs.drawing import colours, with_shapes
@@ -138,7 +141,7 @@ def _surveys(
     def survey(image: Image, report: Callable[[float], None]) -> Survey:
         found = map_ground(model, image, tile, report)
         image.pyramid.release()
-        parcels = boundaries.parcels(found, image) if boundaries else patches(found, image)
+        parcels = fields_on(found, image, boundaries) if boundaries else patches(found, image)
         return Survey(image, found, parcels, model.card.classes)
 
     def if_small(image: Image) -> Survey | None:
@@ -150,14 +153,13 @@ def _surveys(
 
     surveys = []
     for image, done in batch.images(if_small, _AHEAD):
-        try:
-            surveys.append(done or survey(image, partial(report, image)))
-        except ImageError as error:
-            batch.failures.append(Failure(image.name, error.cause))
+        large = partial(survey, image, partial(report, image))
+        surveys += [done] if done else batch.attempt(image, large)
         report(image, 1)
     return surveys
 
 
+@job
 def map_crops(
     inputs: Inputs,
     *,
@@ -172,6 +174,8 @@ def map_crops(
     gsd: float | None = None,
     bands: str | Sequence[int] | None = None,
     crs: str | None = None,
+    cluster: str | None = None,
+    device: str | None = None,
     progress: Progress = silent,
 ) -> Result:
     """Map the crops in images, folders of images or RGB arrays. One row is a patch of one class.
@@ -187,6 +191,7 @@ def map_crops(
     if tile is not None and not tile >= 8:
         raise OptionError(f"tile must be at least 8 pixels, not {tile}")
     check_seed(seed)
+    require_device()
     check_model_path(save_model)
     overrides = Overrides.parse(bands, gsd, crs)
     batch, boundaries = Batch(inputs, overrides), Boundaries(Path(fields)) if fields else None

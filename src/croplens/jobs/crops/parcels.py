@@ -1,22 +1,18 @@
 """From a map of cells to rows: patches of one class, or the user's own fields."""
 
 import math
-from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
-import geopandas
 import numpy as np
 import rasterio.features
 import shapely
 from affine import Affine
 
-from croplens.core.errors import LabelError
 from croplens.imagery.image import Image
 from croplens.imagery.place import apply
 from croplens.imagery.source import Window
-from croplens.labels import fields, layers
+from croplens.labels.boundaries import Boundaries
 from croplens.models.ground_map import STRANGE, GroundMap
 
 _SMOOTHING_TILES = 0.12
@@ -84,41 +80,11 @@ def patches(found: GroundMap, image: Image) -> list[Parcel]:
     ]
 
 
-class Boundaries:
-    """The polygons in a GIS file, named by an attribute or else numbered."""
-
-    def __init__(self, path: Path) -> None:
-        if not path.exists():
-            raise LabelError(f"{path}: no such file")
-        self.path = path
-        self._layers: list[tuple[geopandas.GeoDataFrame, list[str]]] = []
-        self._unmet: set[tuple[int, int]] = set()
-        for layer in layers.read_layers(path).values():
-            layer = layer[layer.geom_type.str.contains("Polygon")]
-            given = fields.field_names(layer, ("name", "id"))
-            names = [name or str(len(self._unmet) + n) for n, name in enumerate(given, 1)]
-            self._unmet |= {(len(self._layers), n) for n in range(len(layer))}
-            self._layers.append((layer, names))
-        if not self._unmet:
-            raise LabelError(f"{path}: holds no polygons; fields are given by their boundaries")
-
-    def on(self, image: Image) -> Iterator[tuple[str, shapely.Geometry]]:
-        for number, (layer, names) in enumerate(self._layers):
-            for index, shape in fields.laid_over(layer, self.path, image) if names else ():
-                self._unmet.discard((number, index))
-                yield names[index], shape
-
-    def require_any(self, images: Sequence[Image]) -> list[str]:
-        """The names of the fields that lie on none of the images. Raises if that is all of them."""
-        if not sum(1 for image in images for _ in self.on(image)):
-            raise LabelError(f"{self.path}: no field lies on an image; check the CRS of both")
-        return [self._layers[number][1][index] for number, index in sorted(self._unmet)]
-
-    def parcels(self, found: GroundMap, image: Image) -> list[Parcel]:
-        parcels = []
-        for name, shape in self.on(image):
-            in_cells = shapely.transform(shape, lambda points: apply(~found.to_pixels, points))
-            counts, percent = _tally(found, in_cells)
-            shown = float(1 - counts[0] / counts.sum())
-            parcels.append(Parcel(shape, name, shape.area * shown, counts, percent))
-        return parcels
+def fields_on(found: GroundMap, image: Image, boundaries: Boundaries) -> list[Parcel]:
+    parcels = []
+    for name, shape in boundaries.on(image):
+        in_cells = shapely.transform(shape, lambda points: apply(~found.to_pixels, points))
+        counts, percent = _tally(found, in_cells)
+        shown = float(1 - counts[0] / counts.sum())
+        parcels.append(Parcel(shape, name, shape.area * shown, counts, percent))
+    return parcels

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 from croplens.core.errors import ImageError, OptionError, require_positive
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
+from croplens.core.running import job
 from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch, Failure
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
@@ -26,10 +28,11 @@ from croplens.labels import layers
 from croplens.labels.outlines import Outlines
 from croplens.labels.splits import Data, paths_of
 from croplens.models import segmenter
+from croplens.models.engine import require_device
 from croplens.models.instances import separate
 from croplens.models.model import Model, load_model
 from croplens.outputs.findings import BOX
-from croplens.outputs.masks import MaskFolder
+from croplens.outputs.masks import MaskFolder, png_of_strips
 from croplens.outputs.rows import Rows
 from croplens.training.budget import DEFAULT_MINUTES
 from croplens.training.train import train
@@ -80,37 +83,40 @@ def _training_minutes(minutes: float | None, inputs: list[Image], started: float
     return max(whole - pixels / _PIXELS_A_MINUTE - (time.monotonic() - started + 2) / 60, whole / 2)
 
 
+def _scale(camera_height: float | None, image: Image) -> None:
+    image.scale_by_camera(camera_height)
+    if camera_height and not image.gsd_cm:
+        raise ImageError("its EXIF does not give the lens; give --gsd instead of the height")
+
+
 def _run(
     batch: Batch,
     mask_of: Callable[[Image], Strips],
     model: Model | None,
     rules: Rules,
-    camera_height: float | None,
+    scale_given: bool,
     progress: Progress,
 ) -> tuple[Rows, list[Tally]]:
-    def begin(image: Image) -> tuple[Tally, Iterator[Found]]:
-        by_camera = image.scale_by_camera(camera_height) and not camera_height
-        if camera_height and not image.gsd_cm:
-            raise ImageError("its EXIF does not give the lens; give --gsd instead of the height")
-        tally = Tally(image, is_blurred(image), by_camera)
-        found = _found(image, mask_of(image), model, rules)
-        return tally, iter(list(found)) if image.width * image.height <= SIDE_BY_SIDE_PX else found
+    def begin(image: Image) -> tuple[bool, list[Found] | None]:
+        is_small = image.width * image.height <= SIDE_BY_SIDE_PX
+        found = list(_found(image, mask_of(image), model, rules)) if is_small else None
+        return is_blurred(image), found
+
+    def finish(image: Image, blurred: bool, found: list[Found] | None) -> Tally:
+        tally = Tally(image, blurred, bool(image.gsd_cm and not image.place and not scale_given))
+        for heads, shapes, share in found or _found(image, mask_of(image), model, rules):
+            tally.add(heads, shapes)
+            rows.add(image, _columns(tally, heads, shapes, bool(rules.size_cm)), shapes)
+            progress(f"Measuring {image.name}", batch.share(share))
+        return tally
 
     rows, tallies = Rows(_COLUMNS, outlined=True), []
-    for image, (tally, found) in batch.images(begin, _AHEAD):
-        try:
-            for heads, shapes, share in found:
-                tally.add(heads, shapes)
-                rows.add(image, _columns(tally, heads, shapes, bool(rules.size_cm)), shapes)
-                progress(f"Measuring {image.name}", batch.share(share))
-        except ImageError as error:
-            rows.drop(image)
-            batch.failures.append(Failure(image.name, error.cause))
-        else:
-            tallies.append(tally)
+    for image, begun in batch.images(begin, _AHEAD):
+        tallies += batch.attempt(image, partial(finish, image, *begun), rows.drop)
     return rows, tallies
 
 
+@job
 def measure_heads(
     inputs: Inputs,
     *,
@@ -130,6 +136,8 @@ def measure_heads(
     images: PathLike | None = None,
     bands: str | Sequence[int] | None = None,
     crs: str | None = None,
+    cluster: str | None = None,
+    device: str | None = None,
     progress: Progress = silent,
 ) -> Heads:
     """Measure and grade the heads in images, folders of images or RGB arrays. One row is a head.
@@ -145,12 +153,13 @@ def measure_heads(
         examples, save_model=save_model, minutes=minutes, steps=steps, images=images
     )
     require_positive(camera_height=camera_height, minutes=minutes)
+    require_device()
     if search not in SEARCHES:
         raise OptionError(f"there is no search {search!r}; choose from: {', '.join(SEARCHES)}")
     size_cm = None if size is None else parse_size(size)
     rules = Rules(size_cm, freshness.parse_bounds(trade_bounds), SEARCHES[search])
     overrides = Overrides.parse(bands, gsd, crs)
-    batch = Batch(inputs, overrides)
+    batch = Batch(inputs, overrides, partial(_scale, camera_height))
     given = Outlines(Path(masks_from), batch.items, overrides) if masks_from is not None else None
     read = given.files if given else [] if examples is None else teaching.files_in(examples)
     batch.leave_out(given.files if given else ())
@@ -176,11 +185,12 @@ def measure_heads(
         assert given
         return given.of(image)
 
-    rows, tallies = _run(batch, mask_of, loaded, rules, camera_height, progress)
+    rows, tallies = _run(batch, mask_of, loaded, rules, bool(gsd or camera_height), progress)
     findings = findings_of(rows, tallies, bool(size_cm))
     if folder:
         for raster in findings.rasters:
-            folder.write_strips(raster.image, (strip.clip(max=1) for strip in raster.labels()))
+            strips = (strip.clip(max=1) for strip in raster.labels())
+            folder.write(raster.image, png_of_strips(raster.image, strips))
     scores = loaded.card.validation if loaded and examples is not None else {}
     findings.headlines.update({"held_out_f1": scores["f1"]} if scores else {})
     card = loaded.card if loaded else None

@@ -92,8 +92,8 @@ def read_bands(paths: Sequence[Path], told: str | Sequence[str] | None) -> dict[
 
 def own_bands(image: Image) -> dict[str, Band]:
     """Those of an image that has near-infrared besides its colours."""
-    path = image.source.path if isinstance(image.source, RasterSource) else None
-    return read_bands([path], None) if isinstance(path, Path) else {}
+    is_raster = isinstance(image.source, RasterSource)
+    return read_bands([image.file], None) if is_raster and image.file else {}
 
 
 def for_index(bands: dict[str, Band], index: str | None) -> tuple[str, list[Band]] | None:

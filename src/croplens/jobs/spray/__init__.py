@@ -12,6 +12,7 @@ import pandas as pd
 from croplens.core.errors import ImageError, OptionError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
+from croplens.core.running import job
 from croplens.imagery.batch import Failure
 from croplens.imagery.inputs import Inputs, Item
 from croplens.imagery.thermal.batch import each_thermal, list_thermal
@@ -85,6 +86,7 @@ def _survey_all(
     return by_image, failures
 
 
+@job
 def check_spray(
     inputs: Inputs,
     *,
@@ -103,6 +105,8 @@ def check_spray(
     air: float | None = None,
     humidity: float | None = None,
     reflected: float | None = None,
+    cluster: str | None = None,
+    device: str | None = None,
     progress: Progress = silent,
 ) -> SprayResult:
     """Call each thermal frame, or each of `trees` in a thermal mosaic, sprayed, missed or unknown.

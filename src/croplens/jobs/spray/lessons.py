@@ -77,7 +77,7 @@ class CardTable:
         }
 
     def _read(self, path: Path) -> list[dict[str, Any]]:
-        return [reading.row for reading in self._reader.read(open_image(path), path)]
+        return [reading.row for reading in self._reader.read(open_image(path))]
 
     def locate(self, inputs: Mapping[str, Item]) -> dict[str, Item]:
         """Find the thermal images that the table names. Gives those that are not inputs."""
