@@ -96,7 +96,7 @@ def svm(tmp_path_factory):
     class_folders(folder / "train", ["dots", "stripes"], range(2))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(timm, "create_model", partial(timm.create_model, mlp_ratio=1 / 64))
-        return teach("classify", folder, "vgg16-svm:framing=tiles", 20)
+        return teach("classify", folder, "vgg16-svm:colour=grey", 20)
 
 
 @pytest.fixture(scope="module")
@@ -192,13 +192,14 @@ def test_the_svm_agrees_with_torch_and_records_its_sweep(svm):
 
 def test_a_drone_photo_is_seen_in_grey_as_the_hundred_tiles_of_its_middle(svm):
     rgb = np.random.default_rng(0).integers(0, 256, (3078, 5472, 3), np.uint8)
-    rows = framing.pictures(svm.model.card, open_image(rgb))
+    tiled = replace(svm.model, card=replace(svm.model.card, preprocessing=framing.TILES))
+    rows = framing.pictures(tiled.card, open_image(rgb))
     assert (np.vstack([np.hstack(row) for row in rows]) == rgb[419:2659, 1616:3856]).all()
     assert np.shape(rows) == (10, 10, 224, 224, 3)
     tile = cv2.resize(pattern("dots", 1), (224, 224))
     grey = cv2.cvtColor(cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     assert_close(svm.both(grey)[0], svm.both(tile)[1])
-    table = croplens.predict(svm.model, [np.hstack([tile, tile]), tile]).table
+    table = croplens.predict(tiled, [np.hstack([tile, tile]), tile]).table
     assert table.confidence[0] == table.confidence[1]
 
 

@@ -40,6 +40,9 @@ SWEEP = tuple(n / 10 for n in range(1, 10))
 RATE_ON_TILES, RATE_ON_WHOLE_PHOTOS, BATCH = 0.001, 0.01, 200
 REGIME = Regime("sgd", 0, tenths_at(0.8), 10_000)
 HELD_OUT_ONE_IN = 9  # 8 to 1; the other 1 is the test photos
+WHOLE_PHOTO_PX = 320
+"""fc6 slides over the enlarged photo and is averaged, as VGG's own authors evaluate it."""
+_VGG_PARTS = ("features", "pre_logits.fc1", "pre_logits.fc2")
 _SWEEP_STEPS = 200
 _MOST_VIEWS = 100_000  # 1.6 GB
 _LOOKING_SHARE = 0.7  # of the time
@@ -70,20 +73,19 @@ class Top(nn.Module):
 
 
 class Network(nn.Module):
-    def __init__(self, name: str, plan: Plan[Photo], grey: bool, side: int) -> None:
+    def __init__(self, name: str, course: naming.Course, grey: bool) -> None:
         super().__init__()
-        self.body, self.fc7, self._grey = (
-            backbones.headless(name, plan.start),
-            nn.Sequential(),
-            grey,
-        )
-        self.normalise = backbones.Normalise(name, self.body)
+        self.body, self.fc7 = backbones.headless(name, course.plan.start), nn.Sequential()
+        self.normalise, self._grey = backbones.Normalise(name, self.body), grey
         if hasattr(self.body, "pre_logits") and name.startswith("vgg"):
-            fc6, fc7 = (_linear(self.body.get_submodule(f"pre_logits.fc{n}")) for n in (1, 2))
-            features = self.body.get_submodule("features")
-            self.body = nn.Sequential(features, nn.Flatten(), fc6, nn.ReLU())
-            self.fc7 = nn.Sequential(nn.Dropout(), fc7, nn.ReLU(), nn.Dropout())
+            features, fc6, fc7 = map(self.body.get_submodule, _VGG_PARTS)
+            is_whole = course.card.preprocessing != framing.TILES
+            enlarge = nn.Upsample(WHOLE_PHOTO_PX, mode="bicubic") if is_whole else nn.Identity()
+            mean = nn.AdaptiveAvgPool2d(1), nn.Flatten()
+            self.body = nn.Sequential(enlarge, features, fc6, nn.ReLU(), *mean)
+            self.fc7 = nn.Sequential(nn.Dropout(), _linear(fc7), nn.ReLU(), nn.Dropout())
         bins.make_exportable(self.body)
+        side = course.card.frame_px or 0
         self.width = stock.width_of(nn.Sequential(self.body, self.fc7), name, side)
         self.last: nn.Module = nn.Identity()
 
@@ -225,7 +227,7 @@ def train(plan: Plan[Photo]) -> Model:
     side = backbones.fixed_side(name) or framing.SIDE_PX
     course, grey = _course(plan, name, side)
     torch.manual_seed(plan.seed)
-    network = Network(name, plan, grey, side)
+    network = Network(name, course, grey)
     top = Top(network.fc7, network.width, len(course.outputs), plan.settings["batch"] or BATCH)
     network.last = top.last
     course.go_on(network)
