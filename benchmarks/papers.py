@@ -49,12 +49,12 @@ RUNS = {
 def trained(name: str, data: Path, work: Path) -> dict[str, Any]:
     run, model, record = RUNS[name], work / f"{name}.onnx", work / f"{name}.json"
     if not record.exists():
-        start, began = run.start and work / f"{run.start}.onnx", time.monotonic()
+        start, began = run.start and work / f"{run.start}.onnx", time.process_time()
         card = croplens.train(
             TASKS.get(run.data, "classify"), data / run.data / "train", model,
             recipe=run.recipe, steps=run.steps, start=start,
         ).card  # fmt: skip
-        seconds = time.monotonic() - began
+        seconds = time.process_time() - began
         test = croplens.evaluate(model, data / run.data / "test").summary
         scores = {key: value for key, value in test.items() if isinstance(value, float)}
         figures = {"seconds": seconds, "mb": model.stat().st_size / 1e6, "test": scores}

@@ -138,9 +138,14 @@ def test_more_photos_per_class_keep_the_fewer(folder):
 )
 def test_minutes_only_shorten_a_papers_schedule(budget, steps):
     network, plan = torch.nn.Linear(1, 1), Plan([], [], [], "scratch", Budget(**budget))
+
+    def batch():
+        time.sleep(0.002)
+        return [torch.ones(1, 1)]
+
     taken = fit(
-        network, lambda step: lambda: [time.sleep(0.002) or torch.ones(1, 1)], lambda output, _: output.sum(), plan,
-        learning_rate=1, reserve_seconds=0, fingerprint="", regime=Regime("sgd", 0, tenths_at(0.5), 8),
+        network, lambda step: batch, lambda output, wanted: output.sum(), plan, learning_rate=1,
+        reserve_seconds=0, fingerprint="", regime=Regime("sgd", 0, tenths_at(0.5), 8),
     )  # fmt: skip
     assert taken == len(plan.history) == steps
 

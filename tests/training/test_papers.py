@@ -34,7 +34,8 @@ WITHOUT_TORCH = """
 import json, sys
 sys.modules["torch"] = sys.modules["timm"] = sys.modules["torchvision"] = None
 import croplens
-tables = [getattr(croplens, job)(path, model=model).table for job, path, model in json.load(sys.stdin)]
+asked = json.load(sys.stdin)
+tables = [getattr(croplens, job)(path, model=model).table for job, path, model in asked]
 print(json.dumps([{"rows": len(table), "columns": list(table)} for table in tables]))
 """
 

@@ -20,7 +20,7 @@ Start = Annotated[
     Option(
         "--from",
         metavar="MODEL",
-        help="A model to go on from, 'imagenet', a file or folder of backbone weights, or 'scratch'.",
+        help="A model to go on from, 'imagenet', backbone weights on disk, or 'scratch'.",
     ),
 ]
 Val = Annotated[

@@ -37,7 +37,7 @@ def pool(maps: list[np.ndarray]) -> np.ndarray:
 def _maps(model: Model, image: Image) -> list[np.ndarray]:
     if model.card.architecture == ground.ARCHITECTURE:
         return [ground.middle_cells(model, image)]
-    _ = model.head  # a model without one takes no picture, and says so
+    _ = model.head  # a model without a head takes no picture, and this says so
     rows = [list(map(model.engine.run, row)) for row in framing.pictures(model.card, image)]
     if len(rows) == len(rows[0]) == 1:
         return rows[0][0]

@@ -69,8 +69,8 @@ def _panel(points: Sequence[Point], name: str, key: dict[str, str], by_step: boo
         write(left - 12, placed(0, y)[1], f"{y:g}", "rm")
     for x in across:
         write(placed(x, 0)[0], bottom + 12, f"{x:g}", "mt")
-    for line, colour in lines:
-        corners = [placed(x, y) for x, y in line]
+    for values, colour in lines:
+        corners = [placed(x, y) for x, y in values]
         pen.line(corners, colour, 2 * _SMOOTHING, joint="curve")
         pen.circle(corners[-1], 3 * _SMOOTHING, colour)
     return panel.reduce(_SMOOTHING)

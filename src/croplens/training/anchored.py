@@ -15,7 +15,7 @@ from croplens.labels.example import Example
 from croplens.models.card import Card
 from croplens.models.model import Model
 from croplens.models.scores import match_model
-from croplens.training import backbones, dense, weights
+from croplens.training import anchors, backbones, dense, weights
 from croplens.training.augment import jitter
 from croplens.training.crops import Crop, CropSampler, object_sizes_px
 from croplens.training.detection import usual_ground_cm, with_threshold_set
@@ -42,10 +42,10 @@ class Detector(nn.Module):
     by_class: tuple[str, ...]
     """The layers that depend on the classes."""
 
-    def __init__(self, plan: Plan[Example], anchors: np.ndarray) -> None:
+    def __init__(self, plan: Plan[Example], shapes: np.ndarray) -> None:
         super().__init__()
         self.maps = backbones.Maps(plan.settings["backbone"], plan.start, (STRIDE, 2 * STRIDE))
-        self.register_buffer("anchors", torch.tensor(anchors, dtype=torch.float32))
+        self.register_buffer("anchors", torch.tensor(shapes, dtype=torch.float32))
         self.right = torch.zeros(())
         """The share of the last batch's sampled boxes that were named rightly."""
         if plan.start != "scratch":  # as usual: the first filters are generic, and cost the most
@@ -84,12 +84,12 @@ class Listing(nn.Module):
         return torch.cat([boxes / ZOOM, score, named], dim=1)[None]
 
 
-def laid_out(anchors: Tensor, features: Tensor, stride: int) -> Tensor:
+def laid_out(shapes: Tensor, features: Tensor, stride: int) -> Tensor:
     """Each anchor's box in each cell, row by row."""
-    down, across = ((torch.arange(n).to(anchors) + 0.5) * stride for n in features.shape[2:])
+    down, across = ((torch.arange(n).to(shapes) + 0.5) * stride for n in features.shape[2:])
     y, x = down[:, None] + 0 * across, across + 0 * down[:, None]
     middles = torch.stack([x, y, x, y], dim=2).reshape(-1, 1, 4)
-    return (middles + torch.cat([-anchors, anchors], dim=1) / 2).reshape(-1, 4)
+    return (middles + torch.cat([-shapes, shapes], dim=1) / 2).reshape(-1, 4)
 
 
 def by_anchor(maps: Tensor, values: int) -> Tensor:
@@ -184,4 +184,6 @@ def train(
     draft = weights.export(listing, card)
     matches = list(dense.validated(plan, partial(match_model, draft)))
     card = with_threshold_set(draft, matches, steps).card
-    return packed(draft.onnx, replace(card, validation=card.validation | about))
+    overlap = anchors.mean_iou(extents(plan.training), network.anchors.reshape(-1, 2).numpy())
+    scores = {**card.validation, "anchors_mean_iou": overlap, **about}
+    return packed(draft.onnx, replace(card, validation=scores))

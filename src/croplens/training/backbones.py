@@ -131,7 +131,8 @@ class Normalise(nn.Module):
         if _torchvision_name(name) in _WITH_SIDE_HEADS:  # their weights came from TensorFlow
             config = dict.fromkeys(_IMAGENET, (0.5,) * 3)
         for key in _IMAGENET:
-            self.register_buffer(key, 255 * torch.tensor(config[key]).reshape(-1, 1, 1))
+            levels = 255 * torch.tensor(config[key]).reshape(-1, 1, 1)
+            self.register_buffer(key, levels, persistent=False)
 
     def forward(self, rgb: Tensor) -> Tensor:
         return (rgb - self.mean) / self.std

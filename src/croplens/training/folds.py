@@ -1,7 +1,7 @@
 """Dividing photos into folds, with near-duplicates kept together."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ FOLDS = 5
 _THUMBNAIL_PX = 24
 _SAME_PICTURE = 0.98  # correlation of thumbnails
 _SAME_SUBJECT = 0.5  # distance of features, as a share of that between two photos of the class
+_MOST_ALIKE = 0.5  # of a class; a larger group would leave no fair part to hold out
 _AT_ONCE = 1024
 
 
@@ -64,20 +65,24 @@ def _dealt(photos: Sequence[Photo], alike: list, seed: int, count: int) -> np.nd
     return folds
 
 
-def assign_folds(
-    photos: Sequence[Photo],
-    thumbnails: np.ndarray,
-    features: np.ndarray,
-    seed: int,
-    count: int = FOLDS,
-) -> np.ndarray:
-    """A fold for each photo. Each class is spread as evenly as its groups allow."""
+def _alike_by_class(
+    photos: Sequence[Photo], thumbnails: np.ndarray, features: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each class's photos, and the pairs of positions among them that are alike."""
     labels = np.array([photo.label for photo in photos])
-    standard, alike = features / (features.std(axis=0) + 1e-6), []
+    standard = features / (features.std(axis=0) + 1e-6)
     for label in np.unique(labels):
         own = np.flatnonzero(labels == label)
-        alike += own[_alike(thumbnails[own], standard[own])].tolist()
-    return _dealt(photos, alike, seed, count)
+        yield own, _alike(thumbnails[own], standard[own])
+
+
+def assign_folds(
+    photos: Sequence[Photo], thumbnails: np.ndarray, features: np.ndarray, seed: int
+) -> np.ndarray:
+    """A fold for each photo. Each class is spread as evenly as its groups allow."""
+    by_class = _alike_by_class(photos, thumbnails, features)
+    alike = [pair for own, pairs in by_class for pair in own[pairs].tolist()]
+    return _dealt(photos, alike, seed, FOLDS)
 
 
 def _fairest(photos: Sequence[Photo], folds: np.ndarray, count: int) -> np.ndarray:
@@ -95,17 +100,21 @@ def hold_out_photos(
     photos: Sequence[Photo], thumbnails: np.ndarray, seed: int, count: int
 ) -> tuple[list[Photo], list[Photo]]:
     """The photos to learn from, and about one in `count` that are held out, in whole groups."""
-    flat = thumbnails.reshape(len(thumbnails), -1)
-    held = _fairest(photos, assign_folds(photos, thumbnails, flat, seed, count), count)
-    if held.mean() < 1 / count / 3:
-        held = _fairest(photos, _dealt(photos, [], seed, count), count)
-        if not held.any():
-            raise TrainingError(
-                "too few different photos to learn from some and validate on others"
-            )
+    alike, uniform = [], []
+    for own, pairs in _alike_by_class(photos, thumbnails, thumbnails.reshape(len(photos), -1)):
+        largest = max(map(len, connected(len(own), pairs.tolist())))
+        if len(own) >= count and largest > _MOST_ALIKE * len(own):
+            uniform.append(photos[own[0]].label)
+        else:
+            alike += own[pairs].tolist()
+    held = _fairest(photos, _dealt(photos, alike, seed, count), count)
+    if not held.any():
+        raise TrainingError("too few different photos to learn from some and validate on others")
+    if uniform:
         log.warning(
-            "Nearly all photos of a class look alike, so the held-out ones have look-alikes in "
-            "training and their scores will be too high. Score on other plants, or on another day."
+            "Most photos of %s look alike, so the held-out ones have look-alikes in training and "
+            "their scores will be too high. Score on other plants, or on another day.",
+            ", ".join(uniform),
         )
-    kept, out = ([photos[n] for n in np.flatnonzero(side)] for side in (~held, held))
+    kept, out = ([photos[n] for n in np.flatnonzero(side).tolist()] for side in (~held, held))
     return kept, out

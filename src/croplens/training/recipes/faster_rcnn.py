@@ -142,10 +142,9 @@ def train(plan: Plan[Example]) -> Model:
     classes, extents = anchored.class_names(plan), anchored.extents(plan.training)
     is_stock = plan.settings["anchors"] == "stock"
     shapes = anchors.STOCK if is_stock else anchors.cluster(extents, plan.settings["k"])
-    about = {"anchors_mean_iou": anchors.mean_iou(extents, shapes)}
-    curve = {} if is_stock else {"mean_iou_by_k": anchors.curve(extents)}
+    about = {} if is_stock else {"mean_iou_by_k": anchors.curve(extents)}
     torch.manual_seed(plan.seed)
     network = Network(plan, shapes, len(classes))
     steps = round(STEPS / network.tuning_from) if network.tuning_from else STEPS // 10
     regime = Regime("sgd", 5e-4, tenths_at(LOWERED_AT * network.tuning_from), steps)
-    return anchored.train(network, plan, LEARNING_RATE, regime, about | curve)
+    return anchored.train(network, plan, LEARNING_RATE, regime, about)

@@ -6,6 +6,7 @@ Without those blocks it is `resnet-20`, their baseline.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -43,7 +44,8 @@ class _Block(nn.Module):
         super().__init__()
         stride = width // inputs
         self.change = nn.Sequential(
-            nn.Conv2d(inputs, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True),
+            nn.Conv2d(inputs, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width),
+            nn.ReLU(inplace=True),
             nn.Conv2d(width, width, 3, 1, 1, bias=False), nn.BatchNorm2d(width),
             *[SqueezeExcitation(width, width // REDUCTION)] * excited,
         )  # fmt: skip
@@ -60,7 +62,7 @@ class Network(nn.Module):
     def __init__(self, classes: int, excited: bool) -> None:
         super().__init__()
         widths = [16] * 4 + [32] * 3 + [64] * 3
-        blocks = (_Block(a, b, excited) for a, b in zip(widths, widths[1:], strict=False))
+        blocks = (_Block(a, b, excited) for a, b in pairwise(widths))
         self.body = nn.Sequential(convolution(3, 16, 3), *blocks)
         self.linear = nn.Linear(64, classes)
 

@@ -19,7 +19,7 @@ from croplens.training.regime import Regime, tenths_at
 from croplens.training.views import Moves
 
 BACKBONE = "inception_v4.tf_in1k"
-LEVELS = (1, 2, 4)
+LEVELS: tuple[int, ...] = (1, 2, 4)
 DROPOUT = 0.2
 LEARNING_RATE, BATCH = 0.01, 16
 REGIME = Regime("sgd", 4e-5, tenths_at(0.8), 5000)
@@ -40,7 +40,8 @@ class Network(nn.Module):
         blocks = list(whole.get_submodule("features").children())
         self.normalise = backbones.Normalise(BACKBONE, whole)
         self.stages = nn.ModuleList(nn.Sequential(*blocks[a:b]) for a, b in _MODULES)
-        self._levels, width = (LEVELS, sum(_WIDTHS)) if pyramid else ((1,), _WIDTHS[-1])
+        self._levels = LEVELS if pyramid else LEVELS[:1]
+        width = sum(_WIDTHS) if pyramid else _WIDTHS[-1]
         self._pyramid = pyramid
         # Standardised and scaled, 124,000 maxima bear the learning rate that 1,536 means do.
         self._gain = (_WIDTHS[-1] / width / len(self._levels)) ** 0.5

@@ -1,6 +1,7 @@
 """SSD, a baseline for `dense-faster-rcnn`: one pass, with default boxes on three feature maps."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ _CODER = parts.BoxCoder((10, 10, 5, 5))
 
 def _default_boxes() -> np.ndarray:
     """For each map, its own size in three shapes and a square half way to the next."""
-    pairs = zip(_SIDES_PX, _SIDES_PX[1:], strict=False)
+    pairs = pairwise(_SIDES_PX)
     return np.array([[*anchors.shaped((a,)), [(a * b) ** 0.5] * 2] for a, b in pairs])
 
 

@@ -182,7 +182,7 @@ def _sweep(network: Network, learnt: _Stored, held: _Stored, course: naming.Cour
 
 
 def _temperature(margins: Tensor, numbers: Tensor) -> float:
-    """Margins are no logits. Platt's targets keep a few faultless photos from claiming certainty."""
+    """Margins are no logits. With Platt's targets, a few faultless photos claim no certainty."""
     known, slip = numbers >= 0, 1 / (len(numbers) + 2)
 
     def surprise(temperature: float) -> float:
