@@ -35,9 +35,9 @@ RUNS = {
     "stock": Run(TREES, "dense-faster-rcnn:anchors=stock", 2000),
     "se": Run(BROCCOLI, "se-resnet-20", 1500),
     "no-se": Run(BROCCOLI, "resnet-20", 1500),
-    "svm": Run(FLOWERS, "vgg16-svm", 600),
-    "softmax": Run(FLOWERS, "vgg16-svm:head=softmax", 600),
-    "grey": Run(FLOWERS, "vgg16-svm:colour=grey", 600),
+    "svm": Run(FLOWERS, "vgg16-svm", 1000),
+    "softmax": Run(FLOWERS, "vgg16-svm:head=softmax", 1000),
+    "grey": Run(FLOWERS, "vgg16-svm:colour=grey", 1000),
     "pyramid": Run(CITRUS_LEAVES, "spp-inception-v4", 100),
     "plain": Run(CITRUS_LEAVES, "spp-inception-v4:pooling=plain", 100),
     "thermal-pyramid": Run(THERMAL, "spp-inception-v4", 60),
@@ -49,12 +49,12 @@ RUNS = {
 def trained(name: str, data: Path, work: Path) -> dict[str, Any]:
     run, model, record = RUNS[name], work / f"{name}.onnx", work / f"{name}.json"
     if not record.exists():
-        start, began = run.start and work / f"{run.start}.onnx", time.monotonic()
+        start, began = run.start and work / f"{run.start}.onnx", time.process_time()
         card = croplens.train(
             TASKS.get(run.data, "classify"), data / run.data / "train", model,
             recipe=run.recipe, steps=run.steps, start=start,
         ).card  # fmt: skip
-        seconds = time.monotonic() - began
+        seconds = time.process_time() - began
         test = croplens.evaluate(model, data / run.data / "test").summary
         scores = {key: value for key, value in test.items() if isinstance(value, float)}
         figures = {"seconds": seconds, "mb": model.stat().st_size / 1e6, "test": scores}
