@@ -17,6 +17,7 @@ from croplens.cli import (
     label,
     leaves,
     prescribe,
+    serve,
     spray,
     train,
     trees,
@@ -31,6 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(trees.trees)
+app.command()(serve.serve)
 app.command()(leaves.leaves)
 app.command()(cards.cards)
 app.command()(spray.spray)
