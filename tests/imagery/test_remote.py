@@ -1,57 +1,51 @@
 """GeoTIFFs over HTTP, from a server that the test starts."""
 
 import re
-import subprocess
-import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import numpy as np
 import pytest
-from helpers import free_port, run, write_raster
+from helpers import run, write_raster
 
 import croplens
 from croplens.imagery.image import open_image
 from croplens.imagery.remote import Url
 from croplens.imagery.source import Window
 
-# In a process of its own, since GDAL holds the interpreter's lock during some requests.
-SERVER = """
-import http.server, pathlib, re, sys
-class Ranges(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        path = pathlib.Path(self.path[1:].split("?")[0])
-        if not path.is_file():
-            return self.send_error(404)
-        data = path.read_bytes()
-        first, last = map(int, re.findall(r"\\d+", self.headers["Range"]))
-        part = data[first : last + 1]
-        with open("sent", "a") as log:
-            print(len(part), file=log)
-        self.send_response(206)
-        self.send_header("Content-Range", f"bytes {first}-{first + len(part) - 1}/{len(data)}")
-        self.send_header("Content-Length", str(len(part)))
-        self.end_headers()
-        self.wfile.write(part)
-server = http.server.ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Ranges)
-print(flush=True)
-server.serve_forever()
-"""
-
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
+    """The address of the test's folder. Each answer's length is added to the file `sent` there."""
+
+    class Ranges(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = tmp_path / self.path[1:].split("?")[0]
+            if not path.is_file():
+                return self.send_error(404)
+            data, asked = path.read_bytes(), self.headers["Range"]
+            first, last = map(int, re.findall(r"\d+", asked)) if asked else (0, len(data))
+            part = data[first : last + 1]
+            self.send_response(206 if asked else 200)
+            self.send_header("Content-Range", f"bytes {first}-{first + len(part) - 1}/{len(data)}")
+            self.send_header("Content-Length", str(len(part)))
+            self.end_headers()
+            if self.command == "GET":
+                with (tmp_path / "sent").open("a") as log:
+                    print(len(part), file=log)
+                self.wfile.write(part)
+            return None
+
+        do_HEAD = do_GET
+
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    port, pipes = free_port(), {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(
-        [sys.executable, "-c", SERVER, str(port)], cwd=tmp_path, **pipes
-    ) as server:
-        server.stdout.readline()
-        yield f"http://127.0.0.1:{port}"
-        server.kill()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
-def test_a_cog_counts_as_its_file_does_and_its_signature_stays_private(
-    site, scene, counted, tmp_path
-):
+def test_a_cog_counts_as_its_file_and_its_signature_stays_private(site, scene, counted, tmp_path):
     write_raster(tmp_path / "a.tif", scene.rgb, driver="COG", compress="deflate")
     address = f"{site}/a.tif?signature={'s3cret' * 90}"
     result = croplens.count_trees(address)

@@ -209,7 +209,8 @@ def test_few_trees_or_none_give_every_column(farm, tmp_path, trees):
     rgb = plantings.drawn(farm.points[:trees], farm.radii[:trees], (300, 200))
     result = croplens.count_trees(
         write_raster(tmp_path / "a.tif", rgb), scale=1, since=farm.result,
-        blocks=write_blocks(tmp_path / "b.gpkg"), multispectral=reflectance(farm, tmp_path / "m.tif"),
+        blocks=write_blocks(tmp_path / "b.gpkg"),
+        multispectral=reflectance(farm, tmp_path / "m.tif"),
         height=heights(farm, tmp_path / "h.tif", lambda x, y: 0 * x),
     )  # fmt: skip
     assert len(result.table) == trees

@@ -63,6 +63,6 @@ def cards(
         threshold=threshold, product=product, min_stains=min_stains, positions=positions,
         cluster=cluster,
     )  # fmt: skip
-    sources = [*inputs, *filter(None, [positions])]
+    sources: list[str | Path] = [*inputs, *filter(None, [positions])]
     lists = [(stains, lambda result: result.stains)] if stains else []
     run_job(lambda report: job(progress=report), as_json, outputs, sources, extras=lists)

@@ -47,5 +47,5 @@ def crops(
         save_model=save_model, label_column=label_column, tile=tile, seed=seed, images=images,
         gsd=gsd, bands=bands, crs=crs, cluster=cluster, device=device,
     )  # fmt: skip
-    sources = [*inputs, *(examples or []), *filter(None, [fields])]
+    sources: list[str | Path] = [*inputs, *(examples or []), *filter(None, [fields])]
     run_job(lambda progress: job(progress=progress), as_json, outputs, sources, pixels="map")

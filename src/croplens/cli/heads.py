@@ -62,7 +62,7 @@ def heads(
         cluster=cluster, device=device,
     )  # fmt: skip
     lists = [(path, lambda result: result.harvest()) for path in harvest or []]
-    sources = [*inputs, *(examples or [])]
+    sources: list[str | Path] = [*inputs, *(examples or [])]
     run_job(lambda report: job(progress=report), as_json, outputs, sources, True, "map", lists)
 
 

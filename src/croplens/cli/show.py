@@ -70,8 +70,9 @@ def _save(result: "croplens.Result", path: PathLike) -> bool:
     except CropLensError as error:
         warn(f"Error: {error}")
         return False
+    kind = "the PostGIS table " * str(path).startswith(("postgres://", "postgresql://"))
     more = f" and {len(written) - _MAX_NAMED} more" * (len(written) > _MAX_NAMED)
-    warn(f"Wrote {', '.join(map(str, written[:_MAX_NAMED]))}{more}")
+    warn(f"Wrote {kind}{', '.join(map(str, written[:_MAX_NAMED]))}{more}")
     return True
 
 

@@ -11,7 +11,6 @@ GDAL_OPTIONS = {
     "GDAL_HTTP_CONNECTTIMEOUT": 15,
     "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
     "GDAL_HTTP_LOW_SPEED_TIME": 60,
-    "CPL_VSIL_CURL_USE_HEAD": "NO",  # a signed address allows only GET
 }
 
 

@@ -23,8 +23,8 @@ from croplens.labels.dataset import read_set
 from croplens.labels.example import Example
 from croplens.labels.splits import Data, paths_of
 from croplens.models import templates
-from croplens.models.detector import scan
 from croplens.models.model import Model, load_model
+from croplens.models.scanning import scan
 from croplens.models.trust import choose_approach
 from croplens.outputs.drawing import with_boxes
 from croplens.outputs.findings import BOX, Findings, Picture

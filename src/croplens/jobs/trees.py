@@ -95,11 +95,11 @@ def _count(
     def count(image: Image, approach: Approach) -> list[Tally]:
         tallies, card = Tallies(image, approach, bool(detector.checker)), approach.model.card
         doing = "Counting" if approach.model is detector else "Counting, with the slow model,"
-        lowest, ground = max(card.threshold - CLOSE_CALL, card.threshold / 2), []
+        lowest, ground = max(card.threshold - CLOSE_CALL, card.threshold / 2), [np.empty(0)]
         traced = bool(image.mosaic or (stock and stock.has_blocks))
         for strip in scan(approach.model, image, approach.scale, lowest, traced=traced):
             tallies.add(strip)
-            ground.append(strip.ground if stock else [])
+            ground += [strip.ground] * bool(stock)
             trees = strip.found[strip.found.scores >= card.threshold]
             rows.add(image, _columns(image, trees, card.classes))
             progress(f"{doing} {image.name}", batch.share(part * strip.share_done))

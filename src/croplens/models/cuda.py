@@ -57,7 +57,7 @@ def _session(network: onnx.ModelProto) -> Any:
 @cache
 def require_gpu() -> None:
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [1])] for name in "ab"]
-    graph = helper.make_graph([helper.make_node("Relu", ["a"], ["b"])], "trial", *ends)
+    graph = helper.make_graph([helper.make_node("Relu", ["a"], ["b"])], "trial", ends[0], ends[1])
     _session(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)]))
 
 
@@ -120,7 +120,7 @@ class CudaRunner:
         self._queue, self._gpu = Lock(), Lock()
 
     def _prepare(self, rgb: np.ndarray) -> None:
-        """A network that overflows in half precision, or was made for one picture, shows it here."""
+        """A network that overflows in half precision, or takes no batch, shows it here."""
         full = _session(_taking_bytes(self._network))
         pair = np.stack([rgb, 255 - rgb[::-1]])
         expected = [full.run(None, {"pictures": each[None]}) for each in pair]

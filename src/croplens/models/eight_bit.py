@@ -40,10 +40,8 @@ def input_ranges(core: Any, network: Any, pictures: Iterable[np.ndarray]) -> dic
     ends = (100 - _KEPT_PERCENT, _KEPT_PERCENT)
     # White is among them, so that the first layer keeps every level of its input.
     pictures = [*pictures, np.full((32, 32, 3), 255, np.uint8)]
-    seen = np.array([
-        [np.percentile(values, ends) for values in compiled(rgb.transpose(2, 0, 1)[None]).to_tuple()]
-        for rgb in pictures
-    ])  # fmt: skip
+    inputs = (compiled(rgb.transpose(2, 0, 1)[None]).to_tuple() for rgb in pictures)
+    seen = np.array([[np.percentile(values, ends) for values in each] for each in inputs])
     lows, highs = seen[..., 0].min(axis=0), seen[..., 1].max(axis=0)
     reach = np.maximum(-lows, highs).clip(1e-3)
     ranges = zip((-reach * 128 / 127 * (lows < 0)).tolist(), reach.tolist(), strict=True)

@@ -1,8 +1,6 @@
 """The numbers behind the report's charts."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,13 +17,6 @@ _MAP_SIZE = np.array([1000, 520])
 _SMALLEST_MAP_M = 20.0
 
 Chart = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Charted(Findings):
-    """Findings with charts of their own for the report."""
-
-    charts: Sequence[Chart] = ()
 
 
 def _round_up(rough: float) -> float:

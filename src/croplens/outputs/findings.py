@@ -68,6 +68,8 @@ class Findings:
     """A picture that is itself the result."""
     validation: dict[str, Any] = field(default_factory=dict)
     """The held-out scores of a model that the job taught."""
+    charts: Sequence[dict[str, Any]] = ()
+    """For the report, as `outputs.charts` makes them."""
     marks: dict[str, "Findings"] = field(default_factory=dict)
     """Further boxes on the same images, each kind with one label in its legend."""
     shades: Sequence[str] = ()

@@ -147,4 +147,4 @@ def write(findings: Findings, address: str) -> str:
         if findings.has_places:
             link.execute(f"CREATE INDEX ON {table} USING gist (geometry)")
         link.execute(f"COMMENT ON TABLE {table} IS '{_MARK}'")
-    return f"the PostGIS table {'.'.join(names)}"
+    return ".".join(names)

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 import shapely
-from jinja2 import Environment, PackageLoader
 from PIL import Image as Pillow
 
 from croplens.core.threads import ordered_map
@@ -106,6 +105,8 @@ def _map(findings: Findings, image: Image, side_px: float) -> dict[str, Any]:
 
 
 def write_html(findings: Findings, draft: Path) -> None:
+    from jinja2 import Environment, PackageLoader  # slow to import
+
     images = findings.rows.images[:MAX_MAPS] if findings.has_boxes else []
     side_px = MAX_SIDE_PX / math.sqrt(len(images) or 1)
     pages = Environment(loader=PackageLoader("croplens.outputs"), autoescape=True)

@@ -1,7 +1,7 @@
 """What every job returns."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -110,14 +110,14 @@ class Result:
         wkb = [shape for b in with_geometry(findings, crs) for shape in b["geometry"].to_pylist()]
         return geopandas.GeoDataFrame(frame, geometry=geopandas.GeoSeries.from_wkb(wkb), crs=crs)
 
-    def save(self, path: PathLike) -> Sequence[PathLike]:
+    def save(self, path: PathLike) -> list[Path]:
         """Write the format that the suffix names. An earlier file is kept unless this succeeds.
 
         Returns the files of that format, which for maps are more than one. For a postgresql://
-        address, it writes a table and returns its name.
+        address, it writes a table and returns its name, as a path.
         """
         if postgis.is_address(path):
-            return [postgis.write(self.findings, str(path))]
+            return [Path(postgis.write(self.findings, str(path)))]
         path, findings = Path(path), self.findings
         inputs = [image.name for image in findings.rows.images] + [f.image for f in self.failures]
         read = [*inputs, *map(str, findings.also_read)]

@@ -20,7 +20,6 @@ from croplens.imagery.image import Image, open_image
 from croplens.imagery.remembered import Remembered, Reopen, facts_of
 from croplens.models.card import Card
 from croplens.outputs import drawing, rasters
-from croplens.outputs.charts import Charted
 from croplens.outputs.findings import ClassRaster, Findings, Picture
 from croplens.outputs.overlay import save_jpeg
 from croplens.outputs.rows import Rows
@@ -122,7 +121,7 @@ def restore(folder: Path, reopen: Reopen, known: Sequence[Image] = ()) -> Findin
     shared = {image.name: image for image in known}
     images = [shared.get(each["name"]) or Remembered(each, reopen) for each in figures["images"]]
     rows = _read_rows(folder / _ROWS, images)
-    findings = Charted(
+    findings = Findings(
         rows=rows,
         card=figures["card"] and Card.from_json(figures["card"]),
         failures=[Failure(*failure) for failure in figures["failures"]],

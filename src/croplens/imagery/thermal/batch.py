@@ -28,7 +28,7 @@ def list_thermal(inputs: Inputs, but: Collection[Path] = ()) -> dict[str, Item]:
     return {
         name: item
         for name, item in items.items()
-        if isinstance(item.source, np.ndarray) or item.source.resolve() not in left_out
+        if not isinstance(item.source, Path) or item.source.resolve() not in left_out
     }
 
 

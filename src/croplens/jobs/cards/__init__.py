@@ -18,7 +18,6 @@ from croplens.jobs.cards.droplets import Droplets, check_spread, passing_deposit
 from croplens.jobs.cards.reading import COLUMNS, STAIN_COLUMNS, Reader, Reading
 from croplens.jobs.cards.scale import Ruler
 from croplens.labels.positions import Positions
-from croplens.outputs.charts import Charted
 from croplens.outputs.findings import Findings, Picture
 from croplens.outputs.result import Result
 from croplens.outputs.rows import Rows
@@ -109,7 +108,7 @@ def measure_cards(
     headlines, swath = pooled.headlines(cards, droplets, reader), pooled.swath(cards)
     brief = (*_BRIEF, *["stain_verdict"] * bool(reader.passing_stains), "flags")
     read = [*map(Path, batch.items), *([Path(positions)] if positions else [])]
-    findings = Charted(
+    findings = Findings(
         "Spray cards",
         rows,
         headlines,

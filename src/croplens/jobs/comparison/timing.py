@@ -8,8 +8,8 @@ import numpy as np
 
 from croplens.imagery.image import Image
 from croplens.models.classifier import name_photo
-from croplens.models.detector import scan
 from croplens.models.model import Model
+from croplens.models.scanning import scan
 from croplens.models.segmenter import strips
 from croplens.models.trust import choose_approach
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from croplens.core.errors import ImageError, OptionError, TrainingError
+from croplens.core.errors import OptionError, TrainingError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
 from croplens.core.running import job
-from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch, Failure
+from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
 from croplens.jobs import teaching

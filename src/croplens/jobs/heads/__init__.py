@@ -14,7 +14,7 @@ from croplens.core.errors import ImageError, OptionError, require_positive
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
 from croplens.core.running import job
-from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch, Failure
+from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
 from croplens.imagery.sharpness import is_blurred

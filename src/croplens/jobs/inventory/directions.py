@@ -20,7 +20,7 @@ _SAME_WAY = np.radians(12)
 class Neighbours(NamedTuple):
     """Of each tree, the nearest first."""
 
-    index: np.ndarray
+    trees: np.ndarray
     steps: np.ndarray
     """From the tree to each of them, as complex numbers."""
 
@@ -32,16 +32,16 @@ class Neighbours(NamedTuple):
 
     def median(self, values: np.ndarray) -> np.ndarray:
         """Over each tree and its neighbours, less those that are NaN."""
-        ordered = np.sort(np.column_stack([values, values[self.index]]), axis=1)
+        ordered = np.sort(np.column_stack([values, values[self.trees]]), axis=1)
         known = np.count_nonzero(~np.isnan(ordered), axis=1)
         return ordered[np.arange(len(values)), (known - 1).clip(0) // 2]
 
     def averager(self, reach: np.ndarray) -> sparse.csr_array:
         """The matrix that takes the mean over each tree and its neighbours within `reach`."""
-        count = len(self.index)
+        count = len(self.trees)
         weights = np.column_stack([np.ones(count), np.abs(self.steps) < reach[:, None]])
         weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-        columns = np.column_stack([np.arange(count, dtype=np.int32), self.index])
+        columns = np.column_stack([np.arange(count, dtype=np.int32), self.trees])
         starts = np.arange(count + 1) * weights.shape[1]
         return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (count, count))
 
@@ -53,7 +53,9 @@ def _votes(near: Neighbours, closest: np.ndarray) -> np.ndarray:
     place = np.angle(near.steps) * np.float32(_BINS / np.pi) + _BINS
     low = place.astype(np.int32)
     start, upper = np.arange(count)[:, None] * _BINS, (place - low) * weights
-    votes = np.bincount((start + low % _BINS).ravel(), (weights - upper).ravel(), count * _BINS)
+    votes: np.ndarray = np.bincount(
+        (start + low % _BINS).ravel(), (weights - upper).ravel(), count * _BINS
+    )
     votes += np.bincount((start + (low + 1) % _BINS).ravel(), upper.ravel(), count * _BINS)
     votes = votes.astype(np.float32).reshape(count, _BINS)
     mean = near.averager(2.6 * closest)
@@ -78,13 +80,13 @@ def row_directions(near: Neighbours) -> np.ndarray:
     Where directions tie, each is followed from tree to tree, around bends too, and the one that
     gathers most support on its way is taken. So a square grid gets one direction throughout.
     """
-    count, closest = len(near.index), near.median(np.abs(near.steps[:, 0]))
+    count, closest = len(near.trees), near.median(np.abs(near.steps[:, 0]))
     trees, angles, strength = _peaks(_votes(near, closest))
     rank = np.arange(len(trees)) - np.searchsorted(trees, trees)
     slots = np.full((count, rank.max() + 1), -1)
     slots[trees, rank] = np.arange(len(trees))
     tied = np.flatnonzero(np.bincount(trees)[trees] > 1)
-    others = slots[near.index[trees[tied], :6]]
+    others = slots[near.trees[trees[tied], :6]]
     turn = np.abs((angles[others] - angles[tied, None, None] + np.pi / 2) % np.pi - np.pi / 2)
     one, *where = np.nonzero((others >= 0) & (turn < _SAME_WAY))
     family = groups(len(trees), tied[one], others[one, *where])

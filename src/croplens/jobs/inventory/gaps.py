@@ -63,7 +63,7 @@ def _held(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     for side, (own, other) in enumerate(((first, second), (second, first))):
         weight[side, own] = 1 / (layout.place[second] - layout.place[first])
         pull[own] += points[other] * weight[side, own]
-    between = weight.all(axis=0)
+    between = (weight[0] > 0) & (weight[1] > 0)
     return np.where(between, pull / weight.sum(axis=0).clip(1e-9), points), between
 
 

@@ -162,7 +162,7 @@ def _across(stand: Stand, row: np.ndarray, sides: _Sides) -> tuple[np.ndarray, n
     votes = summed(np.ones(2 * len(own)))
     forest = minimum_spanning_tree(votes.power(-1.0)).tocoo()
     roots = np.unique(groups(count, *forest.coords), return_index=True)[1]
-    rows, parents = walk = _walk(count, *forest.coords, roots)
+    walk = _walk(count, forest.row, forest.col, roots)
     rows, parents = walk[:, parents < count]
     signs, distances = [1.0] * count, [0.0] * count
     if len(rows):
@@ -218,11 +218,11 @@ def lay_out(points: np.ndarray, north: complex = -1j) -> Layout:
     stand.ways[:] *= signs[row]
     last = pd.Series(steps).groupby(row).transform("max").to_numpy()
     place = 1 + np.where(signs[row] > 0, steps, last - steps)
-    real = np.bincount(planting, stand.regular & (sizes[row] >= _FEWEST_IN_A_ROW))
-    real = real >= (_LEAST_REGULAR_SHARE * np.bincount(planting)).clip(_FEWEST_IN_A_PLANTING)
+    sound = np.bincount(planting, stand.regular & (sizes[row] >= _FEWEST_IN_A_ROW))
+    real = sound >= (_LEAST_REGULAR_SHARE * np.bincount(planting)).clip(_FEWEST_IN_A_PLANTING)
     size_rank = _ranks(np.zeros(len(real)), -np.bincount(planting) * real)
     in_row, backwards = real[planting], place[links.first] > place[links.second]
     keep = in_row[links.first]
     links = Links(*np.where(backwards, links[::-1], links)).where(keep)
-    numbers = (size_rank[planting], _ranks(home, distances)[row], place)
-    return Layout(stand, links, road[keep], *(each * in_row for each in numbers), pitch)
+    planting, row = size_rank[planting] * in_row, _ranks(home, distances)[row] * in_row
+    return Layout(stand, links, road[keep], planting, row, place * in_row, pitch)

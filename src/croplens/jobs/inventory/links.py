@@ -138,7 +138,7 @@ def _regular(stand: Stand, near: Neighbours, links: Links) -> np.ndarray:
     aside = np.abs((chords * stand.ways[links.first].conj()).imag) / stand.steps[links.first]
     fit = np.exp(-((length - length.round().clip(1)) ** 2 + aside**2) / 0.08)
     count, mean = len(stand.points), near.averager(2.6 * stand.steps)
-    share = sum(np.bincount(trees, fit, count) for trees in links) / 2
+    share = np.bincount(np.hstack(links), np.tile(fit, 2), count) / 2
     for _ in range(3):
         share = mean @ share
     return share > _LEAST_REGULARITY
@@ -149,7 +149,7 @@ def _spread_out(stand: Stand, near: Neighbours) -> Stand:
     ways, steps, known = stand.ways.copy(), stand.steps.copy(), stand.regular.copy()
     for _ in range(_SPREAD_ROUNDS):
         trees = np.flatnonzero(~known)
-        others = near.index[trees]
+        others = near.trees[trees]
         heard = known[others] & (np.abs(near.steps[trees]) < 4 * steps[others])
         trees, others, heard = (each[heard.any(axis=1)] for each in (trees, others, heard))
         ways[trees] = np.exp(0.5j * np.angle((heard * ways[others] ** 2).sum(axis=1)))
@@ -174,11 +174,11 @@ def link(points: np.ndarray) -> tuple[Stand, Links]:
     ways = row_directions(near)
     steps = _steps(near, near.steps * ways.conj()[:, None])
     stand = Stand(points, ways, steps, np.zeros(len(points), bool), search)
-    choices = _choices(stand, np.arange(len(points)), near.index, _LONGEST_PLAIN, _ASIDE)
+    choices = _choices(stand, np.arange(len(points)), near.trees, _LONGEST_PLAIN, _ASIDE)
     regular = _regular(stand, near, mutual(choices))
     stand = _spread_out(replace(stand, regular=regular), near)
     reached = np.flatnonzero(stand.regular & ~regular)
-    choices[reached] = _choices(stand, reached, near.index[reached], _LONGEST_PLAIN, _ASIDE)
+    choices[reached] = _choices(stand, reached, near.trees[reached], _LONGEST_PLAIN, _ASIDE)
     choices[~stand.regular] = -1
     links = mutual(choices)
     links = Links(*np.hstack([links, _bridges(stand, links)]))

@@ -27,7 +27,7 @@ _CROWN_PX = 18  # finer imagery is reduced, but to no less than this
 class Instruments(NamedTuple):
     image: Image
     crown_px: float
-    index: vigour.Index
+    vigour_index: vigour.Index
     height: Measurements | None
 
     @property
@@ -53,7 +53,8 @@ def _crowns(tools: Instruments, work: _Work, rgb: np.ndarray, onto: Affine) -> S
     leaves = sampled(rgb, onto, within, cv2.INTER_NEAREST).astype(np.float32)
     area = _area(ovals.middles, heights.AROUND.max() * ovals.halves)
     means = [
-        vigour.crown_means(b.at(tools.image, area, finest_px, within)) for b in tools.index.bands
+        vigour.crown_means(b.at(tools.image, area, finest_px, within))
+        for b in tools.vigour_index.bands
     ]
     found = {
         "reach": reach, "crown": crown, "ground": ground,

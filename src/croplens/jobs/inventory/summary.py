@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from croplens.jobs.inventory import Inventory
-from croplens.outputs.charts import Charted, bars
+from croplens.outputs.charts import bars
 from croplens.outputs.drawing import with_marks
 from croplens.outputs.findings import Findings, Picture
 from croplens.outputs.report import MAX_LISTED
@@ -66,7 +66,7 @@ def _by_block(stock: Inventory, frames: dict[str, pd.DataFrame], keys: list[str]
 def _places(rows: pd.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
     """A line for each row, to take into the orchard."""
     listed = rows.dropna(subset="row").sort_values([*keys, "row", "place_in_row"])
-    lines = []
+    lines: list[dict[str, Any]] = []
     for key, own in listed.groupby([*keys, "row"], observed=True, dropna=False, sort=False):
         if len(lines) > MAX_LISTED:
             break
@@ -163,23 +163,19 @@ def with_inventory(counted: Findings, stock: Inventory) -> Findings:
     values = {
         title: trees[name].dropna().to_numpy() for name, title in charted.items() if name in trees
     }
-    return Charted(
-        **vars(counted)
-        | {
-            "title": "Orchard inventory",
-            "headlines": counted.headlines | _headlines(stock, frames, total),
-            "notes": counted.notes + _notes(stock, trees),
-            "by_image": [row | stock.about.get(row["image"], {}) for row in counted.by_image],
-            "tables": {"by_block": _plain(_by_block(stock, frames, keys))},
-            "pictures": [
-                Picture(i.name, partial(with_marks, layers, i)) for i in stock.rows.images
-            ],
-            "marks": marks,
-            "shades": [name for name in _SHADES if name in stock.rows.schema.names],
-            "lists": {
-                "Gaps to replant": _places(frames["gaps"], keys),
-                "Weak trees to look at": _places(trees[trees.weak.fillna(False)], keys),
-            },
+    return replace(
+        counted,
+        title="Orchard inventory",
+        headlines=counted.headlines | _headlines(stock, frames, total),
+        notes=counted.notes + _notes(stock, trees),
+        by_image=[row | stock.about.get(row["image"], {}) for row in counted.by_image],
+        tables={"by_block": _plain(_by_block(stock, frames, keys))},
+        pictures=[Picture(i.name, partial(with_marks, layers, i)) for i in stock.rows.images],
+        marks=marks,
+        shades=[name for name in _SHADES if name in stock.rows.schema.names],
+        lists={
+            "Gaps to replant": _places(frames["gaps"], keys),
+            "Weak trees to look at": _places(trees[trees.weak.fillna(False)], keys),
         },
         charts=[bars(title, each) for title, each in values.items() if len(each)],
     )

@@ -88,14 +88,14 @@ def _measures(found: Survey, tools: pixels.Instruments, seen: Seen, widths: np.n
         tops = heights.Tops(*(seen[name] for name in heights.Tops._fields))
         height, found.about["height_raster"] = heights.heights_m(tools.height, tops, widths)
     index, values = vigour.values(
-        tools.index, seen["means"].astype(float), seen["rgb"].astype(float)
+        tools.vigour_index, seen["means"].astype(float), seen["rgb"].astype(float)
     )
     rank, weak = vigour.ranked(values, found.places.block)
     found.about["vigour_index"] = index
     if index != vigour.RGB_INDEX:
-        found.about["bands_assumed"] = any(band.assumed for band in tools.index.bands)
-    if tools.index.given and image.pixel_m:
-        offset = Frame.of(image).to_ground(np.array(tools.index.bands[0].shift))
+        found.about["bands_assumed"] = any(band.assumed for band in tools.vigour_index.bands)
+    if tools.vigour_index.given and image.pixel_m:
+        offset = Frame.of(image).to_ground(np.array(tools.vigour_index.bands[0].shift))
         found.about["multispectral_offset_m"] = round(abs(complex(offset)), 2)
     found.reach = seen["reach"]
     area_m2 = found.ovals.areas(found.reach) * np.prod(image.pixel_m or np.nan)

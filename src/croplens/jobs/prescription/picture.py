@@ -33,6 +33,7 @@ class RatePicture:
     """A source of pixels, north up and with a scale bar, that is painted when first read."""
 
     shot: Shot | None = None
+    fingerprint: object = None  # no job runs on it
 
     def __init__(self, zones: np.ndarray, colours: np.ndarray) -> None:
         self._zones, self._colours = zones, colours
