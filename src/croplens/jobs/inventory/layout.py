@@ -163,7 +163,7 @@ def _across(stand: Stand, row: np.ndarray, sides: _Sides) -> tuple[np.ndarray, n
     forest = minimum_spanning_tree(votes.power(-1.0)).tocoo()
     roots = np.unique(groups(count, *forest.coords), return_index=True)[1]
     walk = _walk(count, forest.row, forest.col, roots)
-    rows, parents = walk[:, parents < count]
+    rows, parents = walk[:, walk[1] < count]
     signs, distances = [1.0] * count, [0.0] * count
     if len(rows):
         turns = summed(np.tile(alike, 2))[parents, rows]
