@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 TARGET = Path(__file__).parents[1] / "docs/images/web.jpg"
 CLOSER = """async () => {
     const { viewer } = document.querySelector(".viewer");
-    viewer.view.setResolution(0.62 * viewer.view.getResolution());
+    viewer.view.setResolution(0.52 * viewer.view.getResolution());
     await new Promise((done) => viewer.map.once("rendercomplete", done));
 }"""
 
@@ -46,7 +46,7 @@ def main() -> None:
             finally:
                 server.terminate()
     TARGET.parent.mkdir(exist_ok=True)
-    picture.convert("RGB").save(TARGET, quality=88, subsampling=0)
+    picture.convert("RGB").save(TARGET, quality=84, optimize=True)
 
 
 if __name__ == "__main__":

@@ -112,6 +112,12 @@ def drag(page, start, end):
     settle(page)
 
 
+def blue_share(page):
+    """Of the top of the map. Only the dots have much blue."""
+    bgr = cv2.imdecode(np.frombuffer(page.locator(".map").screenshot(), np.uint8), 1)
+    return (bgr[:220, :, 0] > 170).mean()
+
+
 def teach_and_run_again(page):
     old = page.url
     press(page, "Teach")
@@ -183,13 +189,9 @@ def test_many_trees_are_dots_and_the_background_waits_to_be_asked(page, server, 
     press(page, "Try the demo")
     page.wait_for_selector(".viewer[data-drawn][data-shown] canvas.dots")
 
-    def bright():
-        bgr = cv2.imdecode(np.frombuffer(page.locator(".map").screenshot(), np.uint8), 1)
-        return (bgr[:500, :, 0] > 170).mean()
-
-    assert bright() > 0.02
+    assert blue_share(page) > 0.01
     page.get_by_label("Results").uncheck()
-    assert bright() < 0.005
+    assert blue_share(page) < 0.002
 
     asked, tile = [], cv2.imencode(".png", np.full((256, 256, 3), 255, np.uint8))[1].tobytes()
 
@@ -212,6 +214,16 @@ def test_many_trees_are_dots_and_the_background_waits_to_be_asked(page, server, 
     press(page, "Make the prescription")
     packed = saved(page, lambda: page.click("text=Files for the machine"))
     assert "TASKDATA/TASKDATA.XML" in zipfile.ZipFile(io.BytesIO(packed)).namelist()
+
+
+def test_results_are_shown_while_the_map_is_prepared(page, monkeypatch):
+    monkeypatch.setattr(views, "MOST_SHAPES", 200)
+    page.route("**/map", lambda route: route.fulfill(json={"state": "running", "share": 0.4}))
+    press(page, "Try the demo")
+    expect(page.locator(".waiting")).to_contain_text("40%")
+    page.wait_for_selector(".viewer[data-shown] canvas.dots")
+    settle(page)
+    assert blue_share(page) > 0.01
 
 
 def test_leaves_on_a_phone_from_a_file_and_the_camera(page, tmp_path):

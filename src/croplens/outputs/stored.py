@@ -79,7 +79,7 @@ def store(findings: Findings, folder: Path, tidy: Callable[[Any], Any], progress
     for name, layer in findings.marks.items():
         store(layer, folder / name, tidy, progress)
     figures = {
-        **{name: getattr(findings, name, ()) for name in _PLAIN},
+        **{name: getattr(findings, name) for name in _PLAIN},
         "card": findings.card and findings.card.to_json(),
         "failures": findings.failures,
         "images": [facts_of(image) for image in findings.rows.images],

@@ -4,6 +4,7 @@ import { JOBS, day, figure, named } from "../words.js";
 import { pairs } from "./figures.js";
 
 const HIDDEN = /^(key|image|image_number|label|outline|[xy]m(in|ax)|survey|job|date|colour|advice|search_url|kind|area_px|best_guess)$/;
+const LAST = ["score", "lat", "lon", "approximate"];
 const PHOTO = { confidence: "Confidence", lesion_percent: "Lesions (%)", severity: "Severity", coverage_percent: "Coverage (%)", canopy_c: "Canopy (°C)", verdict: "Verdict" };
 
 export class Details {
@@ -23,7 +24,8 @@ export class Details {
   }
 
   object(row, colour, title, headings, actions) {
-    const known = Object.entries(row).filter(([name, value]) => value !== null && !HIDDEN.test(name));
+    const known = Object.entries(row).filter(([name, value]) => value !== null && !HIDDEN.test(name) && (value || name !== "approximate"));
+    known.sort(([a], [b]) => LAST.indexOf(a) - LAST.indexOf(b));
     this.#show(colour, title, actions, pairs(known.map(([name, value]) => [headings[name] ?? named(name), figure(value, name)])));
   }
 

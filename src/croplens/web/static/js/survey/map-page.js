@@ -43,6 +43,7 @@ class MapPage {
     this.stage.append(tools.element, tools.tip, this.details.element);
     this.details.hide();
     tools.attach(viewer, shapes);
+    shapes.reload();
     viewer.map.on("click", (event) => {
       if (tools.isDrawing) return;
       const photo = photos?.at(event.pixel);
