@@ -28,11 +28,10 @@ _VRT_WORDS = set(
     """vrtdataset rasterxsize rasterysize srs dataaxistosrsaxismapping coordinateepoch geotransform
     metadata domain mdi key vrtrasterband datatype band blockxsize blockysize description
     colorinterp nodatavalue hidenodatavalue offset scale unittype maskband overviewlist resampling
-    simplesource complexsource
-    averagedsource sourcefilename relativetovrt shared sourceband sourceproperties
-    srcrect dstrect xoff yoff xsize ysize nodata usemaskband scaleoffset scaleratio lut colortable
-    entry c1 c2 c3 c4 colortablecomponent histograms histitem histmin histmax bucketcount
-    includeoutofrange approximate histcounts""".split()  # noqa: SIM905
+    simplesource complexsource averagedsource sourcefilename relativetovrt shared sourceband
+    sourceproperties srcrect dstrect xoff yoff xsize ysize nodata usemaskband scaleoffset scaleratio
+    lut colortable entry c1 c2 c3 c4 colortablecomponent histograms histitem histmin histmax
+    bucketcount includeoutofrange approximate histcounts""".split()  # noqa: SIM905
 )
 """The elements and attributes of a plain mosaic. Raw bands, warps and pixel functions are not."""
 _MAX_VRT_BYTES = 64 * 2**20

@@ -13,7 +13,7 @@ import pyarrow as pa
 import shapely
 
 from croplens.jobs.guidance import guidance
-from croplens.jobs.heads.measures import HARVEST, YELLOW
+from croplens.jobs.heads.measures import CUT, HARVEST, HIDDEN, YELLOW
 from croplens.jobs.inventory.summary import _places
 from croplens.jobs.leaves import _by_disease
 from croplens.jobs.review.table import Review
@@ -25,15 +25,10 @@ from croplens.outputs.rows import Rows
 from croplens.outputs.stored import with_rows
 
 _COUNTS = ("count", "trees", "patches", "fields", "frames", "photos")
-_OF_THE_GROUND = (
-    "image",
-    "block",
-    "area_ha",
-    "planted_area_ha",
-    "gsd_cm",
-    "blurred",
-    "vigour_index",
-)
+_UNAFFECTED = (
+    "image", "block", "area_ha", "planted_area_ha", "gsd_cm", "blurred", "vigour_index",
+    "accuracy", "baseline_accuracy",
+)  # fmt: skip
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -46,7 +41,7 @@ def _recounted(old: dict[str, Any], rows: pd.DataFrame, gaps: int | None) -> dic
     labels, count = Counter(rows["label"].value_counts().to_dict()), len(rows)
     about = {guidance(label): n for label, n in labels.items()}
     new = {
-        **{name: old.get(name) for name in _OF_THE_GROUND},
+        **{name: old.get(name) for name in _UNAFFECTED},
         **dict.fromkeys(_COUNTS, count),
         **{label: labels[label] for label in VERDICTS},
         "to_harvest": labels[HARVEST],
@@ -57,10 +52,14 @@ def _recounted(old: dict[str, Any], rows: pd.DataFrame, gaps: int | None) -> dic
         "trees_per_ha": round(count / old["area_ha"], 1) if old.get("area_ha") else None,
         **({} if gaps is None else {"gaps": gaps}),
     }
+    # Heads that are not wholly in view have no true size.
+    whole = (
+        rows[~rows["flags"].fillna("").str.contains(f"{CUT}|{HIDDEN}")] if "flags" in rows else rows
+    )
     for name in old:
         column = name.removeprefix("median_")
-        if column != name and column in rows and rows[column].notna().any():
-            new[name] = round(float(rows[column].median()), 2)
+        if column != name and column in rows and whole[column].notna().any():
+            new[name] = round(float(whole[column].median()), 2)
     if "weak" in rows:
         new |= dict.fromkeys(("weak", "weak_trees"), int(rows["weak"].eq(True).sum()))
         new["rows"] = len(rows[["number", "block", "row"]].dropna(subset="row").drop_duplicates())

@@ -18,9 +18,10 @@ export function table(rows, headings) {
     rows.map((row) => h("tr", names.map((name) => h("td", figure(row[name], name)))))));
 }
 
-function headlines({ headlines: all, headings, survey }) {
+function headlines({ headlines: all, headings, survey, classes: counted }) {
   const [lead, unit] = leadOf(survey.job, all);
-  const rest = Object.entries(all).filter(([name, value]) => name !== lead && value !== null && !SAID_ELSEWHERE.has(name));
+  const isListed = (name) => SAID_ELSEWHERE.has(name) || (name in counted && Object.keys(counted).length > 1);
+  const rest = Object.entries(all).filter(([name, value]) => name !== lead && value !== null && !isListed(name));
   return [
     lead && h("p.lead", h("b", figure(all[lead])), h("span", some(all[lead], unit).split(" ").at(-1))),
     all.count_high > all.count_low && h("p.hint", `The true count is likely between ${figure(all.count_low)} and ${figure(all.count_high)}.`),
