@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import rendered
 import shapely
@@ -188,3 +189,25 @@ def test_a_run_goes_on_without_a_cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("CROPLENS_CACHE", str(tmp_path / "file"))
     with resumable():
         assert list(spread(abs, range(-20, 0), 20)) == list(range(20, 0, -1))
+
+
+def test_the_same_job_on_another_folder_leaves_a_journal_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("CROPLENS_CACHE", str(tmp_path))
+    paths = [tmp_path / f"{number:02}" for number in range(40)]
+    for path in paths:
+        path.write_text(path.name)
+    interrupted(paths[:20], 8)
+    for some in (paths[20:], paths[:20]):
+        with resumable():
+            list(spread(read, some, 20))
+    assert sorted(READ) == [path.name for path in paths[8:]]
+
+
+def test_a_run_over_many_rasters_holds_no_file_open_for_each(tmp_path, monkeypatch):
+    monkeypatch.setenv("CROPLENS_CACHE", str(tmp_path))
+    before = len(psutil.Process().open_files())
+    with resumable():
+        for start in range(30):
+            list(spread(abs, range(start, start + 20), 20))
+        assert len(list(journal.folder().iterdir())) == 30
+        assert len(psutil.Process().open_files()) <= before

@@ -2,13 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial, wraps
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 from croplens.core.files import stamp
 from croplens.core.threads import Answer, Item, on_device, ordered_map
@@ -97,38 +97,53 @@ def _on_a_thread(function: Callable[[Item], Answer], item: Item) -> tuple[Answer
     return answer, pack_answer(answer, item)
 
 
-def _journalled(
+def _worked(
     run: _Run, function: Callable[[Item], Answer], items: Iterator[Item], count: int, ahead: int
-) -> Iterator[Answer]:
+) -> Iterator[tuple[Answer, bytes | None, bytes]]:
+    """Each answer, with its item's fingerprint from before the work, and packed."""
     from croplens.core import shipping
-    from croplens.core.journal import Journal
 
-    key = shipping.fingerprint((stamp(Path(__file__)), run.device, function))
-    journal = Journal(key.hex()[:32]) if key else None
-    if journal:
-        run.journals.append(journal)
-        for (done, packed), item in zip(journal.replay(), items, strict=False):
-            if shipping.fingerprint(item) != done:
-                items = chain([item], items)
-                break
-            journal.add(done, packed)
-            yield shipping.unpack_answer(packed, item)
     asked: deque[tuple[Item, bytes | None]] = deque()
 
     def noted(item: Item) -> Item:
         asked.append((item, shipping.fingerprint(item)))
         return item
 
-    outcomes: Iterator[tuple[Any, bytes]] = (
-        ((None, packed) for packed in run.cluster.map(function, map(noted, items), count))
-        if run.cluster
-        else ordered_map(partial(_on_a_thread, function), map(noted, items), ahead)
-    )
-    for answer, packed in outcomes:
-        item, mark = asked.popleft()
-        if journal and mark:
-            journal.add(mark, packed)
-        yield shipping.unpack_answer(packed, item) if run.cluster else answer
+    if run.cluster:
+        for packed in run.cluster.map(function, map(noted, items), count):
+            item, mark = asked.popleft()
+            yield shipping.unpack_answer(packed, item), mark, packed
+    else:
+        work = partial(_on_a_thread, function)
+        for answer, packed in ordered_map(work, map(noted, items), ahead):
+            yield answer, asked.popleft()[1], packed
+
+
+def _journalled(
+    run: _Run, function: Callable[[Item], Answer], items: Iterator[Item], count: int, ahead: int
+) -> Iterator[Answer]:
+    from croplens.core import shipping
+    from croplens.core.journal import Journal
+
+    # With the first item in the key, the same job on another folder has a journal of its own.
+    first = list(islice(items, 1))
+    key = shipping.fingerprint((stamp(Path(__file__)), run.device, function, first))
+    items = chain(first, items)
+    if not key:
+        yield from (answer for answer, _, _ in _worked(run, function, items, count, ahead))
+        return
+    run.journals.append(journal := Journal(key.hex()[:32]))
+    with closing(journal):  # a run has one for each raster, and may hold only so many files open
+        for (done, packed), item in zip(journal.replay(), items, strict=False):
+            if shipping.fingerprint(item) != done:
+                items = chain([item], items)
+                break
+            journal.add(done, packed)
+            yield shipping.unpack_answer(packed, item)
+        for answer, mark, packed in _worked(run, function, items, count, ahead):
+            if mark:
+                journal.add(mark, packed)
+            yield answer
 
 
 def spread(
