@@ -257,3 +257,49 @@ def test_an_inventory_can_be_prescribed_from(farm):
     table, zones = farm.result.table, plan.table.to_crs(UTM)
     hot = zones[zones.iloc[:, zones.columns.str.startswith("rate").argmax()] == 300]
     assert table.centroid.within(hot.union_all()).tolist() == table.weak.tolist()
+
+
+def test_nor_is_it_overwritten_if_its_layer_is_named(farm, tmp_path):
+    farm.result.save(earlier := tmp_path / "trees.gpkg")
+    assert run("trees", farm.path, "--since", f"{earlier}:trees", "-o", earlier) == 2
+
+
+def test_gaps_do_not_take_the_place_of_the_trees(farm, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run("trees", farm.path, "-o", "a.csv", "--gaps", tmp_path / "a.csv") == 2
+    assert "two different results" in capsys.readouterr().err
+
+
+def test_rows_run_on_over_the_seam_of_a_mosaic(farm, tmp_path):
+    for left in (0, 360):
+        at = TRANSFORM @ Affine.translation(left, 0)
+        write_raster(tmp_path / f"{left}.tif", farm.rgb[:, left : left + 360], transform=at)
+    summary = croplens.count_trees(tmp_path, inventory=True).summary
+    assert summary["rows"] == summary["by_block"][0]["rows"] == 9
+    assert [each["vigour_index"] for each in summary["images"]] == ["grvi", "grvi"]
+
+
+def test_an_image_far_from_the_earlier_flight_and_the_blocks(farm, tmp_path):
+    at = Affine.translation(0, 3000) @ TRANSFORM
+    far = write_raster(tmp_path / "far.tif", farm.rgb, transform=at)
+    blocks = write_blocks(tmp_path / "b.gpkg")
+    table = croplens.count_trees([farm.path, far], since=farm.result, blocks=blocks).table
+    assert table.groupby("image").change.agg(set).to_dict() == {
+        str(farm.path): {"kept"},
+        str(far): {"outside"},
+    }
+
+
+def test_bands_that_all_bear_the_title_of_the_farm_are_plain_colours(farm, tmp_path):
+    with rasterio.open(path := write_raster(tmp_path / "a.tif", farm.rgb), "r+") as raster:
+        raster.descriptions = ["Green Acres"] * 3
+    assert croplens.count_trees(path, inventory=True).summary["vigour_index"] == "GRVI"
+
+
+def test_a_workbook_is_prescribed_from_by_its_trees_and_not_its_gaps(farm, tmp_path):
+    rates = {"rates": "tree=100", "unit": "L/ha", "elsewhere": 0}
+    plans = [
+        croplens.prescribe(farm.result.save(tmp_path / name)[0], **rates)
+        for name in ("a.xlsx", "a.csv")
+    ]
+    assert plans[0].summary["litres"] == plans[1].summary["litres"] > 0

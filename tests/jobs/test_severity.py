@@ -4,6 +4,7 @@ import pytest
 import croplens
 from croplens.jobs import severity
 from croplens.jobs.guidance import SUSPECTED, guidance
+from croplens.models import lesions
 
 
 @pytest.mark.parametrize(
@@ -23,15 +24,15 @@ from croplens.jobs.guidance import SUSPECTED, guidance
     ],
 )
 def test_grades_change_at_the_published_bounds(percent, grade, level):
-    assert (severity.grade(percent), severity.severity(percent)) == (grade, level)
+    assert (severity.grade(percent), lesions.severity(percent)) == (grade, level)
 
 
 def test_scraps_of_leaf_are_left_out_but_leaflets_are_not():
     mask = np.zeros((100, 100), np.uint8)
     mask[:40, :40], mask[:10, :40] = 1, 2
     mask[60:, :10], mask[90:, 90:] = 1, 2
-    assert severity.lesion_percent(severity.main_leaves(mask)) == 20
-    assert severity.lesion_percent(severity.main_leaves(mask * (np.arange(100) > 50))) is None
+    assert lesions.lesion_percent(lesions.main_leaves(mask)) == 20
+    assert lesions.lesion_percent(lesions.main_leaves(mask * (np.arange(100) > 50))) is None
 
 
 def test_every_bundled_class_has_guidance_without_doses():

@@ -108,6 +108,8 @@ def test_a_saved_model_holds_at_another_size_and_in_other_weather(tmp_path, caps
     assert [flag.split()[0] for flag in table["flags"][18:]] == ["unlike", "too"]
     assert run("predict", model, later.paths[0]) == 2
     assert "croplens spray --model" in capsys.readouterr().err
+    with pytest.raises(croplens.CropLensError, match="spray --model"):
+        croplens.load_model(model, "classify")
 
 
 def test_relative_values_are_judged_by_contrast(flight, checked, tmp_path):

@@ -15,6 +15,7 @@ from rasterio.vrt import WarpedVRT
 
 import croplens
 from croplens.imagery.image import open_image
+from croplens.jobs.spray.crowns import read_crowns
 
 ZOOM = 20
 
@@ -130,6 +131,8 @@ def test_a_drone_photo_is_placed_and_marked(scene, counted, tmp_path, yaw, roll)
     result.save(tmp_path / "trees.shp")
     with pytest.raises(croplens.CropLensError, match="only approximately"):
         croplens.prescribe(tmp_path / "trees.shp", rates="tree=1", unit="L/ha", elsewhere=0)
+    with pytest.raises(croplens.CropLensError, match="only approximately"):
+        read_crowns(tmp_path / "trees.shp")
 
 
 def test_a_tilted_photo_is_not_placed(scene, tmp_path):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import croplens
+from croplens.imagery.image import open_image
 from croplens.jobs.scenery import orchard, texture
 from croplens.models import trust
 from croplens.models.centre_points import detect
@@ -85,3 +86,10 @@ def test_the_slow_model_gives_boxes_in_the_pictures_own_pixels():
     assert len(found) == len(large.boxes)
     nearest = np.abs(found.boxes[:, None] - large.boxes).max(axis=2).min(axis=1)
     assert np.median(nearest) < 10
+
+
+def test_a_small_image_has_its_windows_looked_at_once(plot, monkeypatch):
+    looked, look = [], trust.detect_tile
+    monkeypatch.setattr(trust, "detect_tile", lambda *args: looked.append(args[3]) or look(*args))
+    trust._samples(croplens.load_model(), open_image(plot.rgb[:200]), 1)
+    assert len(looked) == len(set(looked)) == 2

@@ -88,6 +88,18 @@ def test_a_picture_without_a_place_is_written_in_pixels(address, scene):
     ]
 
 
+def test_an_address_is_never_taken_for_a_folder(address, ortho, counted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    counted.save("trees.csv")
+    rates = ("--rates", "tree=100", "--unit", "L/ha", "--elsewhere", 0)
+    assert run("prescribe", "trees.csv", *rates, "-o", f"{address}?table=zones") == 0
+    assert ask(address, "DISTINCT rate FROM zones ORDER BY 1") == [(0,), (100,)]
+    labelling = ("label", ortho, "--model", "trees", "--format", "voc")
+    assert run(*labelling, "-o", f"{address}?table=boxes") == 0
+    assert ask(address, "count(*) FROM boxes") == [(len(counted.table),)]
+    assert [path.name for path in tmp_path.iterdir()] == ["trees.csv"]
+
+
 def test_a_table_of_the_user_is_never_replaced(address, ortho, capsys):
     with psycopg.connect(address) as link:
         link.execute("CREATE TABLE yields AS SELECT 7 AS tonnes")

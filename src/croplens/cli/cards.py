@@ -54,10 +54,8 @@ def cards(
     as_json: options.Json = False,
 ) -> None:
     """Measure water-sensitive cards in scans or photos."""
-    if stains and (
-        stains.suffix.lower() not in (".csv", ".xlsx") or stains in map(Path, outputs or [])
-    ):
-        raise OptionError(f"--stains needs a .csv or .xlsx file of its own, not {stains}")
+    if stains and stains.suffix.lower() not in (".csv", ".xlsx"):
+        raise OptionError("--stains needs a .csv or .xlsx file")
     job = partial(
         croplens.measure_cards, inputs, dpi=dpi, card_size=card_size, spread=spread, rate=rate,
         threshold=threshold, product=product, min_stains=min_stains, positions=positions,

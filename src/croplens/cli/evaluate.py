@@ -1,7 +1,6 @@
 """`croplens eval`."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -15,7 +14,7 @@ def evaluate(
     model: options.Model,
     data: options.Data,
     outputs: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Option(
             "-o",
             "--output",

@@ -30,7 +30,7 @@ def heads(
         str | None, Option(metavar="CM-CM", help="The diameters to harvest, such as 10-14.")
     ] = None,
     harvest: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Option(metavar="FILE", help="Like -o, with only the heads to harvest. Needs --size."),
     ] = None,
     trade_bounds: Annotated[
@@ -71,7 +71,7 @@ def stitch(
         list[Path], Argument(metavar="PHOTO...", help="Overlapping photos, or a folder of them.")
     ],
     outputs: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Option("-o", "--output", metavar="FILE", help="Write .png .jpg or .tif; .csv for offsets."),
     ] = None,
     as_json: options.Json = False,

@@ -1,5 +1,6 @@
 """`croplens label`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,9 +8,7 @@ from typer import Option
 
 import croplens
 from croplens.cli import options
-from croplens.cli.console import warn
 from croplens.cli.show import run_job
-from croplens.core.progress import Progress
 
 _OUTPUT = (
     "Labels: .csv, .json (COCO), .xml (VOC), .txt (YOLO), .gpkg .geojson .shp, or a folder with "
@@ -20,7 +19,7 @@ _OUTPUT = (
 def label(
     inputs: options.Inputs,
     outputs: Annotated[
-        list[Path] | None, Option("-o", "--output", metavar="PATH", help=_OUTPUT)
+        list[str] | None, Option("-o", "--output", metavar="PATH", help=_OUTPUT)
     ] = None,
     examples: Annotated[
         list[Path] | None, Option(metavar="DATA", help="A few boxes; more like them are found.")
@@ -42,20 +41,18 @@ def label(
     as_json: options.Json = False,
 ) -> None:
     """Propose boxes to correct in a labelling tool, from a few examples or from a model."""
-    from croplens.outputs.proposals import VIEWS, format_of
+    from croplens.outputs.proposals import format_of, is_view
 
-    views = [path for path in outputs or [] if path.suffix.lower() in VIEWS]
-    labels = {path: format_of(path, format) for path in outputs or [] if path not in views}
-
-    def job(progress: Progress) -> "croplens.Result":
-        made = croplens.propose_labels(
-            inputs, examples=examples or None, model=model, proposed=proposed or None,
-            rounds=rounds, threshold=threshold, images=images, gsd=gsd, bands=bands, crs=crs,
-            progress=progress,
-        )  # fmt: skip
-        for path, kind in labels.items():
-            made.save(path, kind)
-            warn(f"Wrote {path}")
-        return made
-
-    run_job(job, as_json, views, [*inputs, *(examples or [])])
+    views, files = options.parted(outputs, is_view)
+    for path in files:
+        format_of(Path(path), format)  # refuses a wrong name before any work
+    job = partial(
+        croplens.propose_labels, inputs, examples=examples or None, model=model,
+        proposed=proposed or None, rounds=rounds, threshold=threshold, images=images, gsd=gsd,
+        bands=bands, crs=crs,
+    )  # fmt: skip
+    sources: list[str | Path] = [*inputs, *(examples or [])]
+    run_job(
+        lambda progress: job(progress=progress), as_json, views, sources, own_files=files,
+        format=format,
+    )  # fmt: skip

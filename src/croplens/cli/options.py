@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -57,3 +58,8 @@ Images = Annotated[
     Path | None,
     Option(metavar="PATH", help="The labelled raster or image folder, if not beside the labels."),
 ]
+
+
+def parted(outputs: list[str] | None, test: Callable[[str], bool]) -> tuple[list[str], list[str]]:
+    """Those that pass, and the others."""
+    return [o for o in outputs or [] if test(o)], [o for o in outputs or [] if not test(o)]

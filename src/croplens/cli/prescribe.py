@@ -1,15 +1,13 @@
 """`croplens prescribe`."""
 
-from pathlib import Path
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
 import croplens
 from croplens.cli import options
-from croplens.cli.console import warn
-from croplens.cli.show import print_table, run_job
-from croplens.core.progress import Progress
+from croplens.cli.show import run_job
 
 _OUTPUT = (
     "A folder, .zip or .shp for the machine; or .html .png .csv .xlsx .gpkg .geojson .kml to look "
@@ -23,7 +21,7 @@ def prescribe(
         str, Argument(metavar="RESULT", help="A placed result or an edited layer; or FILE:LAYER.")
     ],
     outputs: Annotated[
-        list[Path] | None, Option("-o", "--output", metavar="PATH", help=_OUTPUT)
+        list[str] | None, Option("-o", "--output", metavar="PATH", help=_OUTPUT)
     ] = None,
     format: Annotated[str, Option(metavar="shapefile|isoxml|agras")] = "shapefile",
     by: Annotated[str, Option(metavar="COLUMN", help="What decides the rate.")] = "label",
@@ -53,24 +51,12 @@ def prescribe(
     as_json: options.Json = False,
 ) -> None:
     """Turn a result and your rates into a file for a sprayer or a drone."""
-    from croplens.outputs.prescription import VIEWS
+    from croplens.outputs.prescription import is_view
 
-    views = [path for path in outputs or [] if path.suffix.lower() in VIEWS]
-    by_rate = []
-
-    def job(progress: Progress) -> "croplens.Result":
-        made = croplens.prescribe(
-            result, format=format, by=by, rates=rates or None, unit=unit, elsewhere=elsewhere,
-            boundary=boundary, exclude=exclude, buffer=buffer, swath=swath, radius=radius,
-            flat=flat, progress=progress,
-        )  # fmt: skip
-        for path in outputs or []:
-            if path not in views:
-                warn(f"Wrote {', '.join(map(str, made.save(path)))}")
-        by_rate.extend(made.findings.tables["by_rate"])
-        return made
-
-    run_job(job, as_json, views, [result])
-    if not as_json:
-        print()
-        print_table(by_rate)
+    job = partial(
+        croplens.prescribe, result, format=format, by=by, rates=rates or None, unit=unit,
+        elsewhere=elsewhere, boundary=boundary, exclude=exclude, buffer=buffer, swath=swath,
+        radius=radius, flat=flat,
+    )  # fmt: skip
+    views, files = options.parted(outputs, is_view)
+    run_job(lambda progress: job(progress=progress), as_json, views, [result], own_files=files)

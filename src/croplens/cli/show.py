@@ -1,19 +1,22 @@
 """Running a job and showing its result."""
 
 import json
+import os
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import typer
 
 import croplens
 from croplens.cli.console import progress_bar, warn
-from croplens.core.errors import CropLensError
+from croplens.core.errors import CropLensError, OptionError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress
-from croplens.outputs.wording import columns_in, figure, heading
+from croplens.outputs.wording import columns_in, figure, heading, some_of
 
 _MAX_ROWS = 20
 _MAX_ADVICE = 3
@@ -64,16 +67,45 @@ def print_json(summary: dict[str, Any]) -> None:
     print(json.dumps(summary, indent=2))
 
 
-def _save(result: "croplens.Result", path: PathLike) -> bool:
+def _show(result: "croplens.Result") -> None:
+    findings = result.findings
+    print_table(findings.by_image)
+    if len(findings.by_image) > 1:
+        print_table(findings.tables.get("by_disease", []))
+    for name in ("by_field", "by_block", "by_rate"):
+        print_table(findings.tables.get(name, []))
+    print_table(_confusions(findings.confusion))
+    print_figures(findings.headlines, findings.by_label)
+    for each in findings.advice[:_MAX_ADVICE]:
+        print("", textwrap.fill(each["advice"], 90), *filter(None, [each["search_url"]]), sep="\n")
+
+
+def _saved(save: Callable[[PathLike], list[Path]], path: PathLike) -> bool:
+    from croplens.outputs.postgis import is_address
+
     try:
-        written = result.save(path) or [path]
+        written = save(path) or [Path(path)]
     except CropLensError as error:
         warn(f"Error: {error}")
         return False
-    kind = "the PostGIS table " * str(path).startswith(("postgres://", "postgresql://"))
-    more = f" and {len(written) - _MAX_NAMED} more" * (len(written) > _MAX_NAMED)
-    warn(f"Wrote {kind}{', '.join(map(str, written[:_MAX_NAMED]))}{more}")
+    warn(f"Wrote {'the PostGIS table ' * is_address(path)}{some_of(written, _MAX_NAMED)}")
     return True
+
+
+def _require_apart(outputs: Sequence[PathLike], parts: Sequence[PathLike]) -> None:
+    """A part of a result must not take the place of the whole, or of another part."""
+    from croplens.outputs.postgis import asked_table, is_address
+
+    def target(path: PathLike) -> str | None:
+        if is_address(path):  # without a name, each gets a new table
+            return ".".join(asked_table(str(path))) or None
+        return os.path.normcase(Path(path).resolve())
+
+    taken = set(map(target, outputs))
+    for name in filter(None, map(target, parts)):
+        if name in taken:
+            raise OptionError(f"{name} is named for two different results; give each its own")
+        taken.add(name)
 
 
 def run_job(
@@ -84,43 +116,36 @@ def run_job(
     has_places: bool = True,
     pixels: Literal["map", "joined"] | None = None,
     extras: Sequence[tuple[PathLike, Callable[[Any], "croplens.Result"]]] = (),
+    own_files: Sequence[PathLike] = (),
+    **saving: Any,
 ) -> None:
     """Check the outputs, run, save and show. An output that fails does not stop the others.
 
     `pixels` says what the job can write as a raster. `extras` are files for parts of the result.
+    `own_files` are in formats that only this job has, and are saved with the options `saving`.
     """
     from croplens.core.running import resumable
     from croplens.outputs.result import FOR_JOINED, FOR_MAPS, check_output
 
-    outputs, sources = outputs or [], list(sources)
-    for path in (*outputs, *(path for path, _ in extras)):
-        check_output(
-            path, sources, has_places, {"map": FOR_MAPS, "joined": FOR_JOINED}.get(pixels or "")
-        )
+    outputs, sources, parts = outputs or [], list(sources), [path for path, _ in extras]
+    _require_apart(outputs, parts)
+    writers = {"map": FOR_MAPS, "joined": FOR_JOINED}.get(pixels or "")
+    for path in (*outputs, *parts):
+        check_output(path, sources, has_places, writers)
     with resumable() as run:
         with progress_bar() as progress:
             result = job(progress)
-        findings = result.findings
-        for message in (*findings.notes, *(f"Failed: {failure}" for failure in result.failures)):
+        for message in (*result.findings.notes, *(f"Failed: {each}" for each in result.failures)):
             warn(message)
-        saved = [_save(result, path) for path in outputs]
-        saved += [_save(part(result), path) for path, part in extras]
+        saved = [_saved(partial(result.save, **saving), path) for path in own_files]
+        saved += [_saved(result.save, path) for path in outputs]
+        saved += [_saved(part(result).save, path) for path, part in extras]
         if not all(saved):
             run.keep()
     if as_json:
         print_json(result.summary)
     else:
-        print_table(findings.by_image)
-        if len(findings.by_image) > 1 and (diseases := findings.tables.get("by_disease")):
-            print_table(diseases)
-        for name in ("by_field", "by_block"):
-            print_table(findings.tables.get(name, []))
-        print_table(_confusions(findings.confusion))
-        print_figures(findings.headlines, findings.by_label)
-        for each in findings.advice[:_MAX_ADVICE]:
-            print(
-                "", textwrap.fill(each["advice"], 90), *filter(None, [each["search_url"]]), sep="\n"
-            )
+        _show(result)
     if saved and not any(saved):
         raise typer.Exit(2)
     if result.failures or not all(saved):

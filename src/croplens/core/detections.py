@@ -13,6 +13,14 @@ SAME_OBJECT_COVER = 0.8
 SAME_OBJECT_IOU_IF_COVERED = 0.2
 
 
+def unbeaten(count: int, better: np.ndarray, worse: np.ndarray) -> np.ndarray:
+    """Of things ranked from the best, which stay if each that stays ousts its worse rivals."""
+    keep = np.ones(count, bool)
+    for winner, loser in sorted(zip(better.tolist(), worse.tolist(), strict=True)):
+        keep[loser] &= not keep[winner]
+    return keep
+
+
 @dataclass(frozen=True)
 class Detections:
     """Boxes in pixels, with a score and a class index each. `Detections()` is empty."""
@@ -55,7 +63,4 @@ class Detections:
         iou = geometry.iou(area[i], area[j], shared)
         covered = shared > SAME_OBJECT_COVER * np.minimum(area[i], area[j])
         same = (i < j) & (iou > np.where(covered, SAME_OBJECT_IOU_IF_COVERED, SAME_OBJECT_IOU))
-        keep = np.ones(len(self), bool)
-        for better, worse in sorted(zip(i[same].tolist(), j[same].tolist(), strict=True)):
-            keep[worse] &= not keep[better]
-        return self[np.sort(order[keep])]
+        return self[np.sort(order[unbeaten(len(self), i[same], j[same])])]

@@ -18,6 +18,7 @@ from croplens.imagery.inputs import Inputs
 from croplens.jobs import severity
 from croplens.jobs.guidance import SUSPECTED, Guidance, guidance
 from croplens.labels.photos import UNKNOWN
+from croplens.models import lesions
 from croplens.models.classifier import Naming, evidence, name_and_grade, severities
 from croplens.models.model import Model, load_model
 from croplens.models.segmenter import segment
@@ -60,14 +61,14 @@ def _flags(about: Guidance, percent: float | None) -> list[str]:
 
 
 def _row(image: Image, naming: Naming, mask: np.ndarray) -> dict[str, Any]:
-    about, percent = guidance(naming.label), severity.lesion_percent(mask)
+    about, percent = guidance(naming.label), lesions.lesion_percent(mask)
     graded = percent if about.lesions and not about.is_animal else None
     lon, lat = (image.shot and image.shot.lonlat) or (None, None)
     return {
         **naming._asdict(),
         "lesion_percent": percent,
         "grade": None if graded is None else severity.grade(graded),
-        "severity": None if graded is None else severity.severity(graded),
+        "severity": None if graded is None else lesions.severity(graded),
         "flags": "; ".join(_flags(about, percent)) or None,
         "advice": about.advice,
         "search_url": about.search_url,
@@ -101,7 +102,7 @@ def _by_disease(photos: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 def _draw(namer: Model, outliner: Model, image: Image, name: str, side_px: int) -> np.ndarray:
     """The photo with leaf and lesions outlined, beside the heat map of what decided its name."""
     rgb = drawing.backdrop(image, min(side_px / 2, 900), least_px=320)[0]
-    mask, heat = severity.main_leaves(segment(outliner, image)), evidence(namer, image, name)
+    mask, heat = lesions.main_leaves(segment(outliner, image)), evidence(namer, image, name)
     image.pyramid.release()
     return np.hstack([drawing.outlined(rgb, mask), drawing.heated(rgb, heat)])
 
@@ -138,14 +139,14 @@ def diagnose_leaves(
     that folder: 0 background, 1 leaf, 2 lesion.
     """
     namer, outliner = load_model(model, "classify"), load_model(segmenter, "segment")
-    if len(outliner.card.classes) != severity.LESION + 1:
+    if len(outliner.card.classes) != lesions.LESION + 1:
         raise ModelError("the segmenter must have three classes: background, leaf and lesion")
     among, batch = _candidates(namer, crop), Batch(inputs, Overrides())
     folder = MaskFolder(masks, batch.items) if masks else None
 
     def examine(image: Image) -> tuple[dict[str, Any], list[bytes]]:
         naming, grade = name_and_grade(namer, image, among)
-        mask = severity.main_leaves(segment(outliner, image))
+        mask = lesions.main_leaves(segment(outliner, image))
         return _row(image, naming, mask) | grade, png_of(image, mask) if masks else []
 
     graded = {"named_severity": pa.string()} if severities(namer) else {}

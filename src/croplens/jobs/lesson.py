@@ -1,5 +1,6 @@
 """The tree job's lesson: from a user's marks to the model that counts."""
 
+from functools import partial
 from pathlib import Path
 
 from croplens.core.files import PathLike, files_under
@@ -18,15 +19,19 @@ from croplens.training.train import check_model_path, check_seed, require_torch,
 STEPS = 350
 
 
-def read_marks(data: Path, inputs: list[Path], overrides: Overrides) -> list[Example]:
-    """Marks lie on the inputs, unless they come with images of their own."""
+def read_marks(
+    data: Path, inputs: list[Path], images: PathLike | None, overrides: Overrides
+) -> list[Example]:
+    """Marks lie on `images`; or else on the inputs, unless they come with images of their own."""
+    if images:
+        return read_set(data, Path(images), overrides)
     folder = data if data.is_dir() else data.parent
     own = [] if data.suffix.lower() in layers.SUFFIXES else files_under(folder, IMAGE_SUFFIXES)
     if data.is_dir() and own:
         return read_set(data, None, overrides)
     stems = {path.stem for path in inputs}
-    images = [*inputs, *(path for path in own if path.stem not in stems)]
-    return read_set(data, None, overrides, finder=ImageFinder.among(images, overrides))
+    among = [*inputs, *(path for path in own if path.stem not in stems)]
+    return read_set(data, None, overrides, finder=ImageFinder.among(among, overrides))
 
 
 def take_lesson(
@@ -44,14 +49,7 @@ def take_lesson(
     require_torch("a lesson")
     check_seed(seed)
     check_model_path(output)
-
-    def read(path: Path) -> list[Example]:
-        return (
-            read_set(path, Path(images), overrides)
-            if images
-            else read_marks(path, inputs, overrides)
-        )
-
+    read = partial(read_marks, inputs=inputs, images=images, overrides=overrides)
     examples = [e for splits in read_splits(data, read) for e in pick(splits, "train", "")]
     from croplens.training.lesson import teach  # loads torch
 

@@ -9,6 +9,11 @@ from shapely import Geometry
 from croplens.imagery.image import Image
 from croplens.imagery.source import Shot
 
+OVERLAPPING = (
+    "Some of these images show the same ground, so there is no total: it would count that ground "
+    "twice. Join them first, with `croplens stitch`, gdalbuildvrt or a photogrammetry tool such as "
+    "OpenDroneMap."
+)
 _USUAL_FOOTPRINT_M = 250.0  # a wide lens at the usual legal ceiling of 120 m
 _METRES_PER_DEGREE = 111_320.0
 _SLIGHT_SHARE = 0.01
@@ -34,6 +39,12 @@ def rasters_overlap(outlines: Iterable[tuple[Image, Geometry]]) -> bool:
         if image.place and image.place.on_earth
     ]
     return plantings_overlap(placed)
+
+
+def share_ground(hulls: Sequence[tuple[Image, Geometry]]) -> bool:
+    """Whether drone photos overlap, or these shapes in the pixels of rasters do."""
+    shots = [i.shot for i, _ in hulls if i.shot and i.shot.footprint_m and not i.place]
+    return photos_overlap(shots) or rasters_overlap(hulls)
 
 
 def plantings_overlap(outlines: Sequence[Geometry]) -> bool:

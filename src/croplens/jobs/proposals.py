@@ -11,15 +11,15 @@ import pyarrow as pa
 
 from croplens.core import boxes as geometry
 from croplens.core.detections import Detections
-from croplens.core.errors import ImageError, LabelError, OptionError
+from croplens.core.errors import LabelError, OptionError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
 from croplens.imagery.batch import Batch, Failure
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
+from croplens.jobs import placing
 from croplens.jobs.lesson import read_marks
 from croplens.jobs.teaching import files_in, files_of, require_examples
-from croplens.labels.dataset import read_set
 from croplens.labels.example import Example
 from croplens.labels.splits import Data, paths_of
 from croplens.models import templates
@@ -42,6 +42,10 @@ _COLUMNS = {
 _MAX_EXAMPLES = 200  # of a class; more change their mean very little
 _MAX_ROUNDS = 20
 _CHECK = "These boxes are proposals. Correct them in a labelling tool before you train on them."
+
+
+def _classes(examples: Sequence[Example]) -> list[str]:
+    return sorted({str(label) for each in examples for label in each.labels})
 
 
 def _by_image(examples: Sequence[Example], classes: list[str]) -> dict[Path, Detections]:
@@ -94,14 +98,13 @@ def _new(found: Detections, settled: Detections) -> Detections:
 
 
 def _add(rows: Rows, image: Image, found: Detections, classes: list[str], example: bool) -> None:
-    boxes = geometry.clipped(found.boxes, image.width, image.height)
-    values = (
-        found.scores.round(3),
-        *boxes.round(1).T,
-        *image.lonlat(geometry.centres(boxes)).round(8).T,
-    )
-    columns = (np.array(classes)[found.classes], *values, np.full(len(found), example))
-    rows.add(image, dict(zip(_COLUMNS, columns, strict=True)))
+    columns = {
+        "label": np.array(classes)[found.classes],
+        "score": found.scores.round(3),
+        **placing.of_boxes(image, geometry.clipped(found.boxes, image.width, image.height)),
+        "example": np.full(len(found), example),
+    }
+    rows.add(image, columns)
 
 
 def _findings(rows: Rows, classes: list[str], failures: list[Failure]) -> Findings:
@@ -152,12 +155,11 @@ def propose_labels(
     batch = Batch(inputs, overrides)
 
     def read(data: Data | None) -> list[Example]:
-        own = partial(read_marks, inputs=files_of(batch), overrides=overrides)
-        reader = partial(read_set, images=Path(images), overrides=overrides) if images else own
-        return [example for path in paths_of(data or []) for example in reader(path)]
+        paths, files = paths_of(data or []), files_of(batch)
+        return [each for path in paths for each in read_marks(path, files, images, overrides)]
 
     marked, earlier = read(examples), read(proposed)
-    classes = sorted({str(label) for each in marked for label in each.labels})
+    classes = _classes(marked)
     if model is not None:
         detector = load_model(model, "detect").with_threshold(threshold)
         classes = list(dict.fromkeys([*detector.card.classes, *classes]))
@@ -166,20 +168,20 @@ def propose_labels(
         find = _by_likeness(marked, classes, rounds, threshold)
     else:
         raise LabelError("the examples hold no boxes; mark a few objects")
-    kept = _by_image(marked, classes)
-    seen = _by_image(earlier, sorted({str(label) for each in earlier for label in each.labels}))
+    kept, seen = _by_image(marked, classes), _by_image(earlier, _classes(earlier))
+
+    def search(image: Image) -> Detections:
+        parts = []
+        for part, done in find(image):
+            parts.append(part)
+            progress(f"Labelling {image.name}", batch.share(done))
+        return Detections.joined(parts)
+
     rows = Rows(_COLUMNS)
     for image, path in batch.images(lambda image: Path(image.name).resolve(), ahead=2):
-        parts = []
-        try:
-            for part, done in find(image):
-                parts.append(part)
-                progress(f"Labelling {image.name}", batch.share(done))
-        except ImageError as error:
-            batch.failures.append(Failure(image.name, error.cause))
-            continue
-        found = _new(Detections.joined(parts), Detections.joined([kept[path], seen[path]]))
-        _add(rows, image, kept[path], classes, example=True)
-        _add(rows, image, found if model else found[templates.apart(found)], classes, example=False)
-    findings = _findings(rows, classes, batch.failures)
-    return Proposals(replace(findings, also_read=files_in(examples or [])))
+        for candidates in batch.attempt(image, partial(search, image)):
+            new = _new(candidates, Detections.joined([kept[path], seen[path]]))
+            _add(rows, image, kept[path], classes, example=True)
+            _add(rows, image, new if model else new[templates.apart(new)], classes, example=False)
+    given = [file for data in (examples, proposed, images) for file in files_in(data or [])]
+    return Proposals(replace(_findings(rows, classes, batch.failures), also_read=given))

@@ -12,6 +12,7 @@ from croplens.models.model import Model
 from croplens.outputs.drawing import with_boxes
 from croplens.outputs.findings import Findings, Picture
 from croplens.outputs.rows import Rows
+from croplens.outputs.wording import some_of
 
 _MOST_NAMED = 3
 _LESSON = (
@@ -47,12 +48,10 @@ def _why_no_total(tallies: Sequence[Tally]) -> list[str]:
 
 
 def _doubts(tallies: Sequence[Tally], taught: bool) -> list[str]:
-    lost = [tally for tally in tallies if not tally.range.reliable]
-    if not lost:
+    if not (names := [tally.name for tally in tallies if not tally.range.reliable]):
         return []
-    named = ", ".join(tally.name for tally in lost[:_MOST_NAMED])
-    more = f" and {len(lost) - _MOST_NAMED} more" * (len(lost) > _MOST_NAMED)
-    return [f"Do not rely on the count of {named}{more}. {_MORE_MARKS if taught else _LESSON}"]
+    remedy = _MORE_MARKS if taught else _LESSON
+    return [f"Do not rely on the count of {some_of(names, _MOST_NAMED)}. {remedy}"]
 
 
 def _roughness(rows: Rows) -> list[str]:

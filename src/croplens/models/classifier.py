@@ -12,7 +12,7 @@ from croplens.imagery.image import Image
 from croplens.labels.photos import UNKNOWN
 from croplens.models import framing, ground
 from croplens.models.head import DECLINE
-from croplens.models.model import Model
+from croplens.models.model import Model, load_model
 
 ARCHITECTURE = "convnext-prototypes"
 SIDE_PX = framing.SIDE_PX
@@ -37,8 +37,8 @@ def pool(maps: list[np.ndarray]) -> np.ndarray:
 def _maps(model: Model, image: Image) -> list[np.ndarray]:
     if model.card.architecture == ground.ARCHITECTURE:
         return [ground.middle_cells(model, image)]
-    _ = model.head  # a model without a head takes no picture, and this says so
-    rows = [list(map(model.engine.run, row)) for row in framing.pictures(model.card, image)]
+    run = load_model(model, "classify").engine.run
+    rows = [list(map(run, row)) for row in framing.pictures(model.card, image)]
     if len(rows) == len(rows[0]) == 1:
         return rows[0][0]
     return [np.block([[maps[0] for maps in row] for row in rows])]

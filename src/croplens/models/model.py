@@ -14,6 +14,8 @@ from croplens.models.engine import Engine, require_device
 from croplens.models.head import HEAD_KEY, Head
 
 BUNDLED = {"trees": "detect", "trees-slow": "detect", "leaves": "classify", "lesions": "segment"}
+THERMAL = "thermal-logistic"
+"""The architecture that takes figures about a canopy, and no picture."""
 MAX_BYTES = 2**31  # what ONNX can hold in one file
 _STRANGE_DROP = 0.04  # a checker counts strange images, where scores run lower than in validation
 _loading = Lock()  # or threads that want a checker at once would each load their own
@@ -41,8 +43,6 @@ class Model:
     @cached_property
     def head(self) -> Head:
         """A classifier's last layer, which the file keeps beside its card."""
-        if self.card.architecture.startswith("thermal"):
-            raise ModelError("this model reads temperatures; run it with `croplens spray --model`")
         return Head.decode(self.engine.metadata(HEAD_KEY) or "")
 
     def with_threshold(self, threshold: float | None) -> "Model":
@@ -81,12 +81,14 @@ def _bundled(name: str) -> Model:
 def load_model(model: PathLike | Model = "trees", task: str | None = None) -> Model:
     """Open a model file, or a bundled model: "trees", "trees-slow", "leaves" or "lesions".
 
-    With `task`, a model for any other task is refused.
+    With `task`, only a model that does that task on images is taken.
     """
     require_device()
     loaded = _load(model)
+    name = "the model" if isinstance(model, Model) else model
+    if task and loaded.card.architecture == THERMAL:
+        raise ModelError(f"{name}: reads temperatures; run it with `croplens spray --model`")
     if task and loaded.card.task != task:
-        name = "the model" if isinstance(model, Model) else model
         raise ModelError(f"{name}: was trained to {loaded.card.task}; this needs one to {task}")
     return loaded
 

@@ -10,7 +10,7 @@ import numpy as np
 from affine import Affine
 
 from croplens.core import boxes as geometry
-from croplens.core.detections import Detections
+from croplens.core.detections import Detections, unbeaten
 from croplens.core.threads import ordered_map
 from croplens.imagery.image import MAX_ENLARGEMENT, Image
 from croplens.imagery.mask import valid_pixels
@@ -125,10 +125,7 @@ def apart(found: Detections) -> np.ndarray:
     i, j, shared = geometry.overlaps(boxes, boxes)
     area = geometry.areas(boxes)
     same = (i < j) & (shared > OVERLAP * np.minimum(area[i], area[j]))
-    keep = np.ones(len(found), bool)
-    for better, worse in zip(i[same].tolist(), j[same].tolist(), strict=True):  # `i` is in order
-        keep[worse] &= not keep[better]
-    return order[keep]
+    return order[unbeaten(len(found), i[same], j[same])]
 
 
 def _sizes_like(sizes_px: np.ndarray) -> dict[float, float]:

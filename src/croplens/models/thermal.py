@@ -11,9 +11,9 @@ from croplens.imagery.thermal import Thermal
 from croplens.labels.photos import UNKNOWN
 from croplens.models import framing
 from croplens.models.classifier import name_maps
-from croplens.models.model import Model, load_model
+from croplens.models.model import THERMAL, Model, load_model
 
-ARCHITECTURE = "thermal-logistic"
+ARCHITECTURE = THERMAL
 CLASSES = ("missed", "sprayed")
 CELSIUS, COUNTS = "canopy-celsius", "canopy-counts"
 """The card's `preprocessing`."""

@@ -64,8 +64,11 @@ class _Comparison(NamedTuple):
 
 def _samples(model: Model, image: Image, scale: float) -> list[tuple[Tile, Detections]]:
     """Windows and what the model finds in them. Those with most ground and objects come first."""
+    tiles: list[Tile] = []
     for grid in GRIDS:
-        tiles = list(windows(image.extent(scale), grid, _WINDOW_PX))
+        coarser, tiles = tiles, list(windows(image.extent(scale), grid, _WINDOW_PX))
+        if tiles == coarser:
+            break  # a small image has no room for more
         looks = [detect_tile(model, image, scale, tile, model.card.threshold) for tile in tiles]
         if sum(len(found) for found, _ in looks) >= 2 * _ENOUGH_OBJECTS:
             break

@@ -36,7 +36,7 @@ def _quoted(*names: str) -> str:
     return Identifier(*names).as_string()
 
 
-def _asked_table(address: str) -> list[str]:
+def asked_table(address: str) -> list[str]:
     """Its name, after its schema's if that is given."""
     names = unquote(found[1]).split(".", 1) if (found := _TABLE.search(address)) else []
     if not all(0 < len(name.encode()) <= _LONGEST_NAME and "\0" not in name for name in names):
@@ -83,7 +83,7 @@ def _require_ours(link: "Connection", table: str) -> None:
 
 
 def check(address: str) -> None:
-    names = _asked_table(address)
+    names = asked_table(address)
     with _transaction(address) as link:
         if names:
             _require_ours(link, _quoted(*names))
@@ -121,7 +121,7 @@ def _as_csv(batch: pa.RecordBatch) -> bytes:
 
 def write(findings: Findings, address: str) -> str:
     """To the table that the address names, or else to a new one. Returns which."""
-    names = _asked_table(address)
+    names = asked_table(address)
     with _transaction(address) as link:
         names = names or [_free_name(link, findings.title)]
         table, batches = _quoted(*names), iter(findings.rows)

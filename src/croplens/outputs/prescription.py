@@ -9,7 +9,7 @@ from pathlib import Path
 
 from croplens.core.errors import OutputError
 from croplens.core.files import PathLike, replacing
-from croplens.outputs import agras, isoxml, rate_shapefile
+from croplens.outputs import agras, isoxml, postgis, rate_shapefile
 from croplens.outputs.findings import Findings
 from croplens.outputs.layers import SHAPEFILE_EXTRAS
 from croplens.outputs.overlay import save_png
@@ -17,9 +17,13 @@ from croplens.outputs.rate_map import Files, RateMap
 from croplens.outputs.result import Result, spare
 
 FORMATS = {"shapefile": rate_shapefile.files, "isoxml": isoxml.files, "agras": agras.files}
-VIEWS = (".html", ".png", ".jpg", ".jpeg", ".csv", ".xlsx", ".gpkg", ".geojson", ".kml")
-"""These show a prescription to a person. Any other name is for the machine."""
+_VIEWS = (".html", ".png", ".jpg", ".jpeg", ".csv", ".xlsx", ".gpkg", ".geojson", ".kml")
 _OWN_FOLDERS = {"isoxml": isoxml.FOLDER, "agras": agras.FOLDER}
+
+
+def is_view(path: PathLike) -> bool:
+    """Whether it shows a prescription to a person. Any other name is for the machine."""
+    return postgis.is_address(path) or Path(path).suffix.lower() in _VIEWS
 
 
 def _folder_and_name(path: Path, format: str) -> tuple[Path, str]:
@@ -75,9 +79,9 @@ class Prescription(Result):
 
     def save(self, path: PathLike) -> list[Path]:
         """Write the machine's files to a folder, a .zip or a .shp, or else a report or a table."""
-        path = Path(path)
-        if path.suffix.lower() in VIEWS:
+        if is_view(path):
             return super().save(path)
+        path = Path(path)
         folder, name = _folder_and_name(path, self.format)
         files, picture = FORMATS[self.format](self.plan, name), io.BytesIO()
         save_png(self.plot(), picture)  # type: ignore[arg-type]

@@ -15,12 +15,17 @@ from croplens.labels import coco, labelme, voc, yolo
 from croplens.labels.boxed import Box, Boxed
 from croplens.labels.finder import comparable
 from croplens.labels.layers import read_layers
+from croplens.outputs import postgis
 from croplens.outputs.result import Result
 
-VIEWS = (".png", ".jpg", ".jpeg", ".html", ".xlsx", ".kml")
-"""These are to look at, and may be replaced."""
+_VIEWS = (".png", ".jpg", ".jpeg", ".html", ".xlsx", ".kml")
 _LAYERS = (".gpkg", ".geojson", ".shp")
 _SUFFIXES = {"csv": ".csv", "coco": ".json", "voc": ".xml", "yolo": ".txt", "labelme": ".json"}
+
+
+def is_view(path: PathLike) -> bool:
+    """Whether it is only to look at, and may be replaced."""
+    return postgis.is_address(path) or Path(path).suffix.lower() in _VIEWS
 
 
 def format_of(path: Path, format: str | None) -> str | None:
@@ -28,11 +33,11 @@ def format_of(path: Path, format: str | None) -> str | None:
     suffix, format = "" if path.is_dir() else path.suffix.lower(), format and format.lower()
     if format and format not in _SUFFIXES:
         raise OptionError(f"--format must be one of {', '.join(_SUFFIXES)}; not {format!r}")
-    if suffix in (*_LAYERS, *VIEWS):
+    if suffix in (*_LAYERS, *_VIEWS):
         return None
     fitting = [name for name, own in _SUFFIXES.items() if own == suffix]
     if not fitting and (suffix or not format):
-        known = " ".join(dict.fromkeys((*_SUFFIXES.values(), *_LAYERS, *VIEWS)))
+        known = " ".join(dict.fromkeys((*_SUFFIXES.values(), *_LAYERS, *_VIEWS)))
         raise OutputError(f"cannot write {path}: name a folder and a --format, or one of {known}")
     return format if format in fitting or not fitting else fitting[0]
 
@@ -120,9 +125,11 @@ class Proposals(Result):
 
         A label file that exists with other content is refused, and then nothing is written.
         """
+        if is_view(path):
+            return super().save(path)
         path = Path(path)
         if not (format := format_of(path, format)):
-            if path.suffix.lower() in VIEWS or not path.is_file():
+            if not path.is_file():
                 return super().save(path)
             if not self._is_saved_as(path):
                 raise _taken(path)

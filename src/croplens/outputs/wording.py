@@ -1,6 +1,6 @@
 """Column names and values as a person reads them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 _NAMES = {
@@ -22,6 +22,11 @@ def heading(name: str) -> str:
 
 def columns_in(rows: Iterable[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def some_of(names: Sequence[object], most: int) -> str:
+    more = f" and {len(names) - most} more" * (len(names) > most)
+    return ", ".join(map(str, names[:most])) + more
 
 
 def figure(value: Any) -> str:

@@ -17,7 +17,7 @@ from croplens.core.running import job
 from croplens.imagery.batch import SIDE_BY_SIDE_PX, Batch
 from croplens.imagery.image import Image, Overrides
 from croplens.imagery.inputs import Inputs
-from croplens.jobs import teaching
+from croplens.jobs import overlap, placing, teaching
 from croplens.jobs.crops.parcels import fields_on, patches
 from croplens.jobs.crops.survey import Survey
 from croplens.labels.boundaries import Boundaries
@@ -61,6 +61,16 @@ def _within_fields(examples: list[Field], boundaries: Boundaries) -> list[Field]
     return [replace(example, name=name(example)) for example in examples]
 
 
+def _examples(
+    paths: list[Path], reader: Callable[[Path], list[Field]], boundaries: Boundaries | None
+) -> list[Field]:
+    sets = read_splits(paths, reader)
+    taught = [field for s in sets for split, own in s.items() if split != "test" for field in own]
+    if not taught:
+        raise TrainingError("there are no readable examples outside test folders")
+    return _within_fields(taught, boundaries) if boundaries else taught
+
+
 def _warnings(scores: dict[str, Any]) -> list[str]:
     notes = [_UNNAMED] * scores["fields_unnamed"]
     if lone := scores["not_validated"]:
@@ -94,13 +104,13 @@ def _findings(model: Model, surveys: list[Survey], by_field: bool) -> Findings:
     columns = {name: kind for name, kind in _COLUMNS.items() if name not in left_out}
     rows = Rows(columns, outlined=True)
     for survey in surveys:
-        places = teaching.where(survey.image, survey.shapes)
+        places = placing.of_shapes(survey.image, survey.shapes)
         if (shot := survey.image.shot) and shot.lonlat and not survey.image.place:
             places["lon"], places["lat"] = np.tile(shot.lonlat, (len(survey.rows), 1)).T
         own = {name: [row[name] for row in survey.rows] for name in columns if name not in places}
         rows.add(survey.image, own | places, survey.shapes)
     area_ha, by_label = _totals(surveys)
-    overlapping = teaching.share_ground([(survey.image, survey.hull) for survey in surveys])
+    overlapping = overlap.share_ground([(survey.image, survey.hull) for survey in surveys])
     headlines = {
         **({"label": surveys[0].figures()["label"]} if len(surveys) == 1 else {}),
         "fields" if by_field else "patches": len(rows),
@@ -123,7 +133,7 @@ def _findings(model: Model, surveys: list[Survey], by_field: bool) -> Findings:
         [survey.figures() for survey in surveys],
         model.card,
         {} if overlapping else by_label,
-        notes=[teaching.OVERLAPPING] * overlapping,
+        notes=[overlap.OVERLAPPING] * overlapping,
         tables={name: table for name, table in tables.items() if table},
         pictures=[Picture(survey.image.name, partial(draw, survey.image)) for survey in surveys],
         legend=legend,
@@ -205,13 +215,7 @@ def map_crops(
             read_fields, inputs=teaching.files_of(batch), images=Path(images) if images else None,
             overrides=overrides, column=label_column,
         )  # fmt: skip
-        sets = read_splits(paths, reader)
-        taught = [
-            field for s in sets for split, own in s.items() if split != "test" for field in own
-        ]
-        if not taught:
-            raise TrainingError("there are no readable examples outside test folders")
-        taught = _within_fields(taught, boundaries) if boundaries else taught
+        taught = _examples(paths, reader, boundaries)
         known = [image.gsd_cm for image in headers if image.gsd_cm]
         gsd_cm = float(np.median(known)) if known else None
         model = train_ground(taught, sets_of(paths), gsd_cm, tile, seed, progress)

@@ -20,7 +20,7 @@ from croplens.imagery.inputs import Inputs
 from croplens.imagery.sharpness import is_blurred
 from croplens.imagery.thresholds import SEARCHES
 from croplens.imagery.tiles import Strips
-from croplens.jobs import teaching
+from croplens.jobs import placing, teaching
 from croplens.jobs.heads import freshness
 from croplens.jobs.heads.lot import Heads, Tally, findings_of
 from croplens.jobs.heads.measures import BLURRED, HARVEST, Rules, measure, parse_size
@@ -70,7 +70,7 @@ def _found(image: Image, mask: Strips, model: Model | None, rules: Rules) -> Ite
 
 
 def _columns(tally: Tally, rows: list[dict[str, Any]], shapes: np.ndarray, sized: bool) -> dict:
-    places = teaching.where(tally.image, shapes)
+    places = placing.of_shapes(tally.image, shapes)
     for row in rows:
         row["flags"] = "; ".join(row["flags"] + [BLURRED] * tally.blurred) or None
         row["harvest"] = row["label"] == HARVEST if sized and row["diameter_cm"] else None
@@ -166,11 +166,8 @@ def measure_heads(
     folder = MaskFolder(masks, batch.items, read) if masks else None
     if examples is not None:
         headers, files, paths = batch.headers(), teaching.files_of(batch), paths_of(examples)
-        if (
-            not images
-            and len(files) == 1
-            and all(p.suffix.lower() in layers.SUFFIXES for p in paths)
-        ):
+        are_layers = all(path.suffix.lower() in layers.SUFFIXES for path in paths)
+        if are_layers and len(files) == 1 and not images:
             images = files[0]
         model = train(
             "segment", paths, save_model, recipe="heads", steps=steps, seed=seed, images=images,

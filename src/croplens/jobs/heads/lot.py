@@ -14,12 +14,13 @@ from croplens.core.errors import OptionError
 from croplens.imagery.image import Image
 from croplens.jobs import severity
 from croplens.jobs.heads.measures import CHECK, CUT, HARVEST, HEAD, HIDDEN, LARGE, SMALL, YELLOW
-from croplens.jobs.teaching import OVERLAPPING, share_ground
+from croplens.jobs.overlap import OVERLAPPING, share_ground
 from croplens.outputs.drawing import with_shapes
 from croplens.outputs.findings import ClassRaster, Findings, Picture
 from croplens.outputs.rasters import painted
 from croplens.outputs.result import Result
 from croplens.outputs.rows import Rows
+from croplens.outputs.wording import some_of
 
 _COLOURS = {
     HEAD: "#6dff8a", HARVEST: "#6dff8a", SMALL: "#35e0ff", LARGE: "#ff4fd8", YELLOW: "#ff3b3b",
@@ -76,16 +77,12 @@ def _median_diameter_cm(rows: Rows) -> float | None:
 def _notes(tallies: Sequence[Tally], sized: bool) -> list[str]:
     blurred = [tally.image.name for tally in tallies if tally.blurred]
     unscaled = [tally.image.name for tally in tallies if not tally.image.gsd_cm]
-
-    def some(names: list[str]) -> str:
-        return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
-
     notes = [_BY_CAMERA] * any(tally.by_camera for tally in tallies)
     if blurred:
-        notes.append(f"Blurred, so heads may be missed or wrongly measured: {some(blurred)}.")
+        notes.append(f"Blurred, so heads may be missed or wrongly measured: {some_of(blurred, 1)}.")
     if unscaled:
         lost = "sizes are in pixels" + ", and no head is chosen for harvest" * sized
-        notes.append(f"No scale for {some(unscaled)}: {lost}. Give --gsd or --camera-height.")
+        notes.append(f"No scale for {some_of(unscaled, 1)}: {lost}. Give --gsd or --camera-height.")
     return notes
 
 

@@ -6,22 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import shapely
 
-from croplens.core import boxes as geometry
 from croplens.core.errors import ImageError, OptionError
 from croplens.core.files import PathLike, files_under
 from croplens.core.threads import ordered_map
 from croplens.imagery.image import RASTER_SUFFIXES, Image
 from croplens.imagery.measurements import Measurements, require_under
+from croplens.jobs import placing, saved
 from croplens.jobs.inventory import change, spectra, vigour
 from croplens.jobs.inventory.places import Places
-from croplens.jobs.inventory.survey import Spots, Survey, survey
+from croplens.jobs.inventory.survey import Layers, Survey, survey
+from croplens.jobs.inventory.vacancies import Spots
 from croplens.labels.boundaries import Boundaries
 from croplens.outputs.findings import BOX, boxes_of
-from croplens.outputs.result import Result
 from croplens.outputs.rows import Rows
 
 _PLACES = {"block": pa.string(), "row": pa.int64(), "place_in_row": pa.int64()}
@@ -58,7 +57,7 @@ class Inventory:
         multispectral: PathLike | Sequence[PathLike] | None,
         multispectral_bands: str | Sequence[str] | None,
         index: str | None,
-        since: PathLike | Result | pd.DataFrame | None,
+        since: saved.Saved | None,
     ) -> None:
         if multispectral_bands and not multispectral:
             raise OptionError("--multispectral-bands applies only with --multispectral")
@@ -71,10 +70,10 @@ class Inventory:
             raise ImageError("has several bands; a height raster has one", str(height))
         self._blocks = Boundaries(Path(blocks), "block") if blocks else None
         self._earlier = None if since is None else change.read_earlier(since)
-        others = [
-            Path(each) for each in (blocks, height, since) if isinstance(each, str | os.PathLike)
-        ]
-        self.files = [*band_files, *others]
+        self.files = [*band_files, *map(Path, filter(None, (blocks, height)))]
+        """Of the layers, which are neither to be counted nor overwritten."""
+        if isinstance(since, str | os.PathLike):
+            self.files += saved.files_of(since)
         self.rows = Rows(
             counted | _MEASURES | _PLACES | (_CHANGES if since is not None else {}), True
         )
@@ -83,6 +82,7 @@ class Inventory:
         self.areas: list[dict[str, Any]] = []
         """For each block on each image: the square metres in view, and those planted."""
         self.about: dict[str, dict[str, Any]] = {}
+        """For each file that was counted, what its survey says about the layers."""
         self._plantings = 0
 
     @property
@@ -91,12 +91,9 @@ class Inventory:
 
     def check(self, images: Sequence[Image]) -> None:
         """Refuse layers that lie on none of the images, before any long work."""
-        chosen = spectra.for_index(
-            self._bands or {}, None if self._index == "grvi" else self._index
-        )
-        for layer in filter(
-            None, (self._height, *(band.layer for band in (chosen or ("", []))[1]))
-        ):
+        asked = None if self._index == vigour.RGB_INDEX else self._index
+        _, bands = spectra.for_index(self._bands or {}, asked) or ("", [])
+        for layer in filter(None, (self._height, *(band.layer for band in bands))):
             require_under(layer, images)
         if self._blocks:
             self.unmet_blocks = self._blocks.require_any(images)
@@ -119,10 +116,8 @@ class Inventory:
         names, blocks = self._named_blocks(image)
         index = vigour.choose_index(image, self._index, self._bands)
         height = self._height if self._height and self._height.lies_under(image) else None
-        widths_m = table["crown_diameter_m"].to_numpy()
-        found = survey(
-            image, boxes_of(table), widths_m, blocks, index, height, self._earlier, report
-        )
+        layers = Layers(blocks, index, height, self._earlier)
+        found = survey(image, boxes_of(table), table["crown_diameter_m"].to_numpy(), layers, report)
         if blocks is None:
             count = int(found.places.block.max(initial=0))
             names = [str(self._plantings + n + 1) for n in range(count)]
@@ -132,7 +127,8 @@ class Inventory:
         if self.lost is not None:
             self.lost.add(image, _spot_columns(image, "lost", found.lost, names))
         self.areas += _areas(image, found, names, blocks, ground)
-        self.about[image.name] = found.about
+        files = image.mosaic.names if image.mosaic else [image.name]
+        self.about |= dict.fromkeys(files, found.about)
 
     def _add_trees(self, image: Image, table: pa.Table, found: Survey, names: list[str]) -> None:
         columns = dict(zip(table.column_names, table.columns, strict=True))
@@ -158,8 +154,7 @@ def _spot_columns(image: Image, label: str, spots: Spots, names: list[str]) -> d
     boxes = spots.boxes[order]
     return {
         "label": [label] * len(boxes),
-        **dict(zip(BOX, boxes.round(1).T, strict=True)),
-        **dict(zip(("lon", "lat"), image.lonlat(geometry.centres(boxes)).round(8).T, strict=True)),
+        **placing.of_boxes(image, boxes),
         "approximate": np.full(len(boxes), image.approximate),
         **_place_columns(spots.places.where(order), names),
     }
@@ -172,9 +167,9 @@ def _areas(
     crowns = np.nan_to_num(found.columns.get("crown_area_m2", []))
     trees, gaps, count = found.places, found.gaps.places, len(names) + 1
     planted = np.bincount(trees.block, np.where(trees.row > 0, trees.area, crowns), count)[1:]
-    planted = (planted + np.bincount(gaps.block, gaps.area, count)[1:]) * (
-        1 if image.pixel_m else np.nan
-    )
+    planted = planted + np.bincount(gaps.block, gaps.area, count)[1:]
+    if not image.pixel_m:
+        planted = np.full(len(names), np.nan)
     in_view = planted
     if blocks is not None:
         block, tile = shapely.STRtree(ground).query(blocks)

@@ -1,57 +1,33 @@
-"""Matching the trees of two flights, whose mosaics may lie metres apart."""
+"""The trees of an earlier flight, and what has become of them."""
 
-import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
-from scipy import ndimage
-from scipy.spatial import KDTree
 
 from croplens.core import boxes as geometry
 from croplens.core.errors import LabelError
-from croplens.core.files import PathLike
-from croplens.core.threads import worker_count
 from croplens.imagery.image import Image
+from croplens.jobs import saved
 from croplens.jobs.inventory.links import pairs
+from croplens.jobs.inventory.matching import Match, match
+from croplens.jobs.inventory.places import Frame
 from croplens.labels import placed
-from croplens.outputs.result import Result
 
-SIZES = ("crown_diameter_m", "crown_area_m2", "height_m")
-_FARTHEST_M, _BIN_M = 6.0, 0.2
-_SAMPLE, _SHIFTS_TRIED, _LOCAL_TREES = 3000, 12, 24
-_SAME_PLACE = 0.4  # of the distance to the next tree
+_SIZES = ("crown_diameter_m", "crown_area_m2", "height_m")
+_AROUND_M = 30  # earlier trees this far off the image still help to tell its offset
+_BEYOND_M, _BEYOND_CROWNS = 2.0, 2.5  # how far past its outermost trees a flight surely saw
 
 
-class Match(NamedTuple):
-    earlier: np.ndarray
-    """For each tree, the position of the same one among the earlier trees, or -1."""
-    moved: np.ndarray
-    """The earlier trees, where they would stand in this flight."""
-    shift: complex
-
-
-def _table(since: PathLike | Result | pd.DataFrame) -> pd.DataFrame:
-    if not isinstance(since, str | os.PathLike):
-        return since.table if isinstance(since, Result) else since
-    tables, stem = placed.read_tables(since), placed.file_and_layer(since)[0].stem
-    if sheets := [table for name, table in tables.items() if name.startswith("Results")]:
-        return pd.concat(sheets)
-    if len(tables) > 1 and stem not in tables:
-        raise LabelError(f"{since}: has several layers; name one, as {since}:{next(iter(tables))}")
-    return tables.get(stem, next(iter(tables.values())))
-
-
-def read_earlier(since: PathLike | Result | pd.DataFrame) -> pd.DataFrame:
-    """`lon`, `lat` and `SIZES`, which are NaN where the result has none."""
-    table = _table(since)
-    where = str(since) if isinstance(since, str | os.PathLike) else "the earlier result"
-    if not len(table):
-        raise LabelError(f"{where}: holds no trees")
+def read_earlier(since: saved.Saved) -> pd.DataFrame:
+    """`lon`, `lat` and the sizes, which are NaN where the result has none."""
+    where = saved.name_of(since, "the earlier result")
+    table = saved.read_trees(since, where)
     lonlat = geometry.centres(shapely.bounds(placed.shapes_of(table, where)))
-    columns = {name: placed.column_of(table, name) for name in SIZES}
+    columns = {name: placed.column_of(table, name) for name in _SIZES}
     sizes = {n: np.nan if c is None else placed.numbers(c, where) for n, c in columns.items()}
     return pd.DataFrame({"lon": lonlat[:, 0], "lat": lonlat[:, 1], **sizes}).dropna(subset="lon")
 
@@ -65,61 +41,51 @@ def require_on(earlier: pd.DataFrame, images: Sequence[Image]) -> None:
     raise LabelError("--since: none of the earlier trees lies on a georeferenced image")
 
 
-def _likely_shifts(before: np.ndarray, now: KDTree) -> np.ndarray:
-    """In a regular planting, one for each neighbour that a tree could be mistaken for."""
-    near = now.query(pairs(before), range(1, min(now.n, 16) + 1))[1]
-    steps = (now.data[near] - pairs(before)[:, None]).reshape(-1, 2)
-    edges = np.arange(-_FARTHEST_M - _BIN_M / 2, _FARTHEST_M + _BIN_M, _BIN_M)
-    votes = ndimage.gaussian_filter(np.histogramdd(steps, (edges, edges))[0], 1)
-    peaks = np.argwhere((votes == ndimage.maximum_filter(votes, 5)) & (votes > votes.max() / 3))
-    best = peaks[np.argsort(-votes[tuple(peaks.T)])[:_SHIFTS_TRIED]]
-    return np.append((edges[best] + _BIN_M / 2) @ [1, 1j], 0)
+@dataclass(frozen=True)
+class Comparison:
+    """Of one image's trees with the earlier ones on and around it."""
+
+    earlier: pd.DataFrame
+    points: np.ndarray
+    """The image's trees, in metres."""
+    match: Match
+    gone: np.ndarray
+    """The pixels at which an earlier tree would stand, and none was found."""
+
+    @property
+    def offset_m(self) -> float:
+        return round(abs(self.match.shift), 2)
+
+    def columns(self, now: dict[str, np.ndarray]) -> dict[str, Any]:
+        """From the trees' sizes."""
+        same = self.match.earlier
+        was = {name: np.append(self.earlier[name], np.nan)[same] for name in _SIZES}
+        beyond = _BEYOND_M + _BEYOND_CROWNS * np.median(now["crown_diameter_m"])
+        flown = shapely.multipoints(pairs(self.match.moved)).convex_hull.buffer(beyond)
+        seen = shapely.contains_xy(flown, *pairs(self.points).T)
+        by_area, by_width = (now[n] / was[n] for n in ("crown_area_m2", "crown_diameter_m"))
+        grown = np.where(np.isnan(by_area), by_width**2, by_area)
+        return {
+            "change": np.select([same >= 0, seen], ["kept", "new"], "outside"),
+            "growth_percent": (100 * grown - 100).round(1),
+            "diameter_growth_m": (now["crown_diameter_m"] - was["crown_diameter_m"]).round(2),
+            "height_growth_m": (now["height_m"] - was["height_m"]).round(2),
+        }
 
 
-def _merit(
-    places: np.ndarray, sizes: np.ndarray, now: KDTree, own: np.ndarray, reach: float
-) -> float:
-    """The pattern of gaps, edges and crown sizes tells the right shift from the next tree's."""
-    apart, met = now.query(pairs(places))
-    close = np.exp(-((apart / reach) ** 2))
-    growth = np.nan_to_num(np.log(own[met].clip(0.01) / sizes.clip(0.01)))
-    alike = np.exp(-(((growth - np.average(growth, weights=close + 1e-9)) / 0.15) ** 2))
-    return float(close @ (1 + alike))
-
-
-def _paired(before: np.ndarray, now: KDTree, reach: np.ndarray) -> np.ndarray:
-    apart, earlier = KDTree(pairs(before)).query(now.data, workers=worker_count())
-    back = now.query(pairs(before), workers=worker_count())[1]
-    return np.where((back[earlier] == np.arange(now.n)) & (apart < reach), earlier, -1)
-
-
-def match(
-    before: np.ndarray, sizes_before: np.ndarray, now: np.ndarray, sizes: np.ndarray
-) -> Match:
-    """Positions are complex numbers, in metres."""
-    if not len(before) or not len(now):
-        return Match(np.full(len(now), -1), before, 0j)
-    search = KDTree(pairs(now))
-    spacing = search.query(search.data, [2], workers=worker_count())[0][:, 0]
-    usual = min(float(np.median(spacing)), 2 * _FARTHEST_M)
-    reach = _SAME_PLACE * np.clip(spacing, usual, 1.5 * usual)
-    some = np.random.default_rng(0).permutation(len(before))[:_SAMPLE]
-    shift = max(
-        _likely_shifts(before[some], search),
-        key=lambda s: (
-            (1 - 0.004 * abs(s))
-            * _merit(before[some] + s, sizes_before[some], search, sizes, _SAME_PLACE * usual / 1.5)
-        ),
-    )
-    moved = before + shift
-    earlier = _paired(moved, search, reach)
-    # Mosaics are also turned and bent a little, so each tree moves as those around it did.
-    if len(kept := np.flatnonzero(earlier >= 0)) > _LOCAL_TREES:
-        kept = kept[:: 1 + (len(kept) > 20_000) * 3]
-        left = pairs(now[kept] - moved[earlier[kept]]).astype(np.float32)
-        around = KDTree(pairs(now[kept])).query(
-            pairs(moved), _LOCAL_TREES // 2, workers=worker_count()
-        )[1]
-        moved = moved + np.median(left[around], axis=1) @ [1, 1j]
-        earlier = _paired(moved, search, reach)
-    return Match(earlier, moved, complex(np.median(pairs(moved - before), axis=0) @ [1, 1j]))
+def compare(
+    image: Image, earlier: pd.DataFrame | None, middles: np.ndarray, widths_m: np.ndarray
+) -> Comparison | None:
+    """None without an earlier flight, and for an image that has no place on Earth."""
+    if earlier is None or not (image.place and image.place.on_earth):
+        return None
+    frame, half = Frame.of(image), np.array([image.width, image.height]) / 2
+    before = image.place.from_lonlat(earlier[["lon", "lat"]].to_numpy())
+    near = (np.abs(before - half) * frame < half * frame + _AROUND_M).all(axis=1)
+    earlier, before = earlier[near], frame.to_ground(before[near] @ [1, 1j])
+    points = frame.to_ground(middles)
+    found = match(before, earlier["crown_diameter_m"].to_numpy(), points, widths_m)
+    moved = frame.to_pixels(found.moved)
+    missing = (np.abs(pairs(moved) - half) < half).all(axis=1)
+    missing[found.earlier[found.earlier >= 0]] = False
+    return Comparison(earlier, points, found, moved[missing])

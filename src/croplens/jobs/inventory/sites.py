@@ -26,8 +26,17 @@ class Sites(NamedTuple):
     across: np.ndarray
     """To the next row."""
 
+    @staticmethod
+    def square(middles: np.ndarray, step_px: float) -> "Sites":
+        """For places whose rows are not known."""
+        along = np.full(len(middles), step_px, complex)
+        return Sites(middles, along, 1j * along)
+
     def where(self, which: np.ndarray) -> "Sites":
         return Sites(*(each[which] for each in self))
+
+    def joined(self, other: "Sites") -> "Sites":
+        return Sites(*map(np.append, self, other))
 
     def points(self) -> np.ndarray:
         middles, along, across = (each[:, None] for each in self)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -92,8 +93,10 @@ def read_bands(paths: Sequence[Path], told: str | Sequence[str] | None) -> dict[
 
 def own_bands(image: Image) -> dict[str, Band]:
     """Those of an image that has near-infrared besides its colours."""
-    is_raster = isinstance(image.source, RasterSource)
-    return read_bands([image.file], None) if is_raster and image.file else {}
+    if isinstance(image.source, RasterSource) and image.file:
+        with suppress(OptionError):  # all its bands bear one title, such as "Green Acres"
+            return read_bands([image.file], None)
+    return {}
 
 
 def for_index(bands: dict[str, Band], index: str | None) -> tuple[str, list[Band]] | None:

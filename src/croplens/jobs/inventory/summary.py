@@ -25,9 +25,15 @@ _MOSTLY = 0.5
 
 
 def _frame(rows: Rows) -> pd.DataFrame:
-    names = [name for name in _USED if name in rows.schema.names]
-    table = pa.table({name: rows.column(name) for name in names})
-    return table.to_pandas(
+    """`image` names a mosaic as a whole, since a row of trees runs on over the seams."""
+    schema = pa.schema([field for field in rows.schema if field.name in _USED])
+    # A batch's columns share one buffer, so each is copied out to let the rest go.
+    batches = (
+        pa.record_batch([pa.concat_arrays([batch[name]]) for name in schema.names], schema=schema)
+        for image in rows.images
+        for batch in rows.of(image)
+    )
+    return pa.Table.from_batches(batches, schema).to_pandas(
         strings_to_categorical=True, types_mapper={pa.bool_(): pd.BooleanDtype()}.get
     )
 

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from croplens.core import degrees
 from croplens.core.errors import OptionError, require_positive
@@ -15,13 +13,12 @@ from croplens.jobs.prescription import cells
 from croplens.jobs.prescription.account import account
 from croplens.jobs.prescription.limits import Layer, Limits, hull_of, listed, read_limits
 from croplens.jobs.prescription.rates import Rates, Rule, as_rate
-from croplens.jobs.prescription.targets import Placed, Targets, name_of, read_targets
+from croplens.jobs.prescription.targets import Targets, read_targets
 from croplens.jobs.prescription.zones import BARRED, exact_zones
-from croplens.labels.placed import file_and_layer
+from croplens.jobs.saved import Saved, files_of, name_of
 from croplens.outputs import isoxml
 from croplens.outputs.prescription import FORMATS, Prescription
 from croplens.outputs.rate_map import Grid, RateMap, unit_named
-from croplens.outputs.result import Result
 
 _CELL_M = {"isoxml": 0.5, "agras": 1.0}
 _MAX_DISTANCE_M = 1000
@@ -72,12 +69,6 @@ def _format_notes(plan: RateMap, applied: np.ndarray, format: str, limits: Limit
     return [*notes, _UNTRIED]
 
 
-def _files_read(result: Placed, layers: Sequence[Layer]) -> list[Path]:
-    named = (each for each in (result, *layers) if not isinstance(each, Result | pd.DataFrame))
-    images = result.findings.rows.images if isinstance(result, Result) else []
-    return [*(file_and_layer(each)[0] for each in named), *(Path(i.name) for i in images)]
-
-
 def _check_distances(**distances_m: float | None) -> None:
     require_positive(**distances_m)
     for name, metres in distances_m.items():
@@ -86,7 +77,7 @@ def _check_distances(**distances_m: float | None) -> None:
 
 
 def prescribe(
-    result: Placed,
+    result: Saved,
     output: PathLike | None = None,
     *,
     format: str = "shapefile",
@@ -139,7 +130,7 @@ def prescribe(
     findings = replace(
         account(name_of(result), plan, applied, values == BARRED, rules, flat),
         notes=[*targets.notes, *limits.notes, *_format_notes(plan, applied, format, limits)],
-        also_read=_files_read(result, [*listed(boundary), *exclude]),
+        also_read=[file for each in (result, boundary, *exclude) for file in files_of(each)],
     )
     prescription = Prescription(findings, plan, format)
     if output is not None:

@@ -11,6 +11,7 @@ import shapely
 from croplens.core import degrees
 from croplens.core.errors import LabelError, OptionError
 from croplens.core.files import PathLike
+from croplens.jobs import saved
 from croplens.labels import placed
 
 Layer: TypeAlias = PathLike | pd.DataFrame
@@ -47,8 +48,7 @@ def hull_of(polygons: np.ndarray) -> shapely.Geometry:
 
 
 def _parts(layer: Layer, option: str) -> np.ndarray:
-    tables = {"": layer} if isinstance(layer, pd.DataFrame) else placed.read_tables(layer)
-    where = option if isinstance(layer, pd.DataFrame) else str(layer)
+    tables, where = saved.tables_of(layer), saved.name_of(layer, option)
     # More no-spray zones than were meant are safe; more ground is not.
     if option == "boundary" and len(tables) > 1 and not where.lower().endswith(".kml"):
         raise LabelError(
@@ -99,7 +99,7 @@ def read_limits(
     zones = [_barred(layer, buffer_m) for layer in exclude]
     for layer, zone in zip(exclude, zones, strict=True):
         if not zone.intersects(ground):
-            name = "--exclude" if isinstance(layer, pd.DataFrame) else layer
+            name = saved.name_of(layer, "--exclude")
             notes.append(f"No no-spray zone of {name} reaches the field. Is its CRS right?")
     barred = shapely.union_all(zones)
     if zones and barred.covers(ground):

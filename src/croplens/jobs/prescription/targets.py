@@ -1,7 +1,6 @@
 """What is to be sprayed: a result's rows as polygons, each with its rate."""
 
-from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import geopandas
 import numpy as np
@@ -10,12 +9,9 @@ import shapely
 
 from croplens.core import degrees
 from croplens.core.errors import LabelError, OptionError
-from croplens.core.files import PathLike
+from croplens.jobs import saved
 from croplens.jobs.prescription.rates import Rates, Rule, assign
 from croplens.labels import placed
-from croplens.outputs.result import Result
-
-Placed: TypeAlias = PathLike | Result | pd.DataFrame
 
 _RADIUS_BOUNDS_M = (1.0, 10.0)
 _DIAMETERS_M = {"crown_diameter_m": 1.0, "diameter_cm": 0.01}
@@ -29,42 +25,22 @@ class Targets(NamedTuple):
     notes: list[str]
 
 
-def name_of(source: Placed) -> str:
-    return "result" if isinstance(source, Result | pd.DataFrame) else str(source)
-
-
-def _table(source: Placed, by: str) -> tuple[pd.DataFrame, list[str]]:
-    """Of several layers, the one that has the column, or else the one named after the file."""
-    if isinstance(source, Result | pd.DataFrame):
-        tables = {"": source.table if isinstance(source, Result) else source}
-    else:
-        tables = placed.read_tables(source)
+def _table(source: saved.Saved, by: str) -> tuple[pd.DataFrame, list[str]]:
+    """Of several layers, only those that have the column come into question."""
+    tables = saved.tables_of(source)
     if not any(map(len, tables.values())):
         raise LabelError("the result has no rows to prescribe from")
     fit = {name: t for name, t in tables.items() if placed.column_of(t, by) is not None}
-    path = Path(name_of(source))
     if not fit:
         names = dict.fromkeys(str(n) for t in tables.values() for n in t.columns if n != "geometry")
-        raise OptionError(f"{path}: has no column {by}; --by can be one of {', '.join(names)}")
-    if len(fit) == 1:
-        return next(iter(fit.values())), []
-    if path.suffix.lower() == ".kml" or all(name.startswith("Results") for name in fit):
-        return pd.concat(fit.values(), ignore_index=True), []  # folders, or one long table
-    if path.stem not in fit:
-        raise LabelError(
-            f"{path}: the layers {', '.join(fit)} all have {by}; name one, as "
-            f"{path}:{next(iter(fit))}"
+        raise OptionError(
+            f"{saved.name_of(source)}: has no column {by}; --by can be one of {', '.join(names)}"
         )
-    return fit[path.stem], [f"Of the layers {', '.join(fit)}, only {path.stem} is used."]
+    return saved.main_table(source, fit)
 
 
 def _refuse_unfit(table: pd.DataFrame, where: str) -> None:
-    rough = placed.column_of(table, "approximate")
-    if rough is not None and placed.words(rough).isin(["1", "1.0", "t", "y"]).any():
-        raise LabelError(
-            f"{where}: is placed only approximately, from a photo's GPS, and can be metres off. "
-            "Prescribe from a georeferenced orthomosaic"
-        )
+    saved.require_exact(table, where, "Prescribe from a georeferenced orthomosaic")
     is_layer = isinstance(table, geopandas.GeoDataFrame)
     if not is_layer and placed.column_of(table, "area_ha") is not None:
         raise LabelError(
@@ -103,9 +79,9 @@ def _circles(
 
 
 def read_targets(
-    source: Placed, by: str, rates: Rates, elsewhere: float, radius_m: float | None
+    source: saved.Saved, by: str, rates: Rates, elsewhere: float, radius_m: float | None
 ) -> Targets:
-    where = name_of(source)
+    where = saved.name_of(source)
     table, notes = _table(source, by)
     _refuse_unfit(table, where)
     shapes = placed.shapes_of(table, where)

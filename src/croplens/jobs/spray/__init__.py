@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
 from croplens.core.errors import ImageError, OptionError
 from croplens.core.files import PathLike
 from croplens.core.progress import Progress, silent
@@ -20,11 +18,12 @@ from croplens.imagery.thermal.radiometry import Conditions
 from croplens.jobs.cards.droplets import check_spread, passing_deposit
 from croplens.jobs.cards.reading import Reader
 from croplens.jobs.cards.scale import Ruler
+from croplens.jobs.saved import Saved, files_of
 from croplens.jobs.spray import verdicts
+from croplens.jobs.spray.crowns import Crowns, read_crowns
 from croplens.jobs.spray.lessons import CardTable
 from croplens.jobs.spray.survey import Subject, survey
 from croplens.jobs.teaching import require_one
-from croplens.labels.crowns import Crowns, read_crowns
 from croplens.models.model import Model
 from croplens.models.thermal import load_thermal_model
 from croplens.outputs.findings import Findings
@@ -40,14 +39,6 @@ class SprayResult(Result):
         super().__init__(findings)
         self.model = model
         """The one that was trained or given. It has `save`."""
-
-
-def _crowns(trees: PathLike | Result | pd.DataFrame | None) -> Crowns | None:
-    if isinstance(trees, Result):
-        return read_crowns(trees.table)
-    if trees is None:
-        return None
-    return read_crowns(trees if isinstance(trees, pd.DataFrame) else Path(trees))
 
 
 def _check_options(validate_by: str | None, save_model: PathLike | None) -> None:
@@ -94,7 +85,7 @@ def check_spray(
     model: PathLike | Model | None = None,
     rate: float | None = None,
     threshold: float | None = None,
-    trees: PathLike | Result | pd.DataFrame | None = None,
+    trees: Saved | None = None,
     save_model: PathLike | None = None,
     validate_by: str | None = None,
     dpi: float | None = None,
@@ -121,7 +112,8 @@ def check_spray(
     overrides = Conditions(emissivity, distance, air, humidity, reflected).checked()
     reader = Reader(Ruler.parse(dpi, card_size), check_spread(spread), passing)
     loaded = None if model is None else _fitting_model(model, passing)
-    crowns, table = _crowns(trees), None if cards is None else CardTable(Path(cards), reader)
+    crowns = None if trees is None else read_crowns(trees)
+    table = None if cards is None else CardTable(Path(cards), reader)
     items = list_thermal(inputs, but=table.files if table else [])
     # The table may name images that are there only to be learnt from.
     others = table.locate(items) if table else {}
@@ -136,6 +128,6 @@ def check_spray(
         loaded.save(save_model)
     found = verdicts.findings(loaded, asked)
     notes = [*(table.notes if table else []), *_absent(crowns, asked), *found.notes]
-    named = [Path(each) for each in (cards, model, trees) if isinstance(each, str | os.PathLike)]
-    read = [*named, *(table.files if table else []), *map(Path, others)]
+    named = [Path(each) for each in (cards, model) if isinstance(each, str | os.PathLike)]
+    read = [*named, *files_of(trees), *(table.files if table else []), *map(Path, others)]
     return SprayResult(replace(found, failures=failures, notes=notes, also_read=read), loaded)

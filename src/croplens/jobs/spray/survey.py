@@ -8,7 +8,7 @@ from croplens.core import boxes as geometry
 from croplens.core.errors import ImageError
 from croplens.imagery.thermal import Thermal
 from croplens.imagery.thermal.canopy import find_canopy
-from croplens.labels.crowns import Crowns
+from croplens.jobs.spray.crowns import Crowns
 
 _WIDEST_FRAME_M = 30
 
@@ -22,6 +22,8 @@ class Subject:
     tree: int | None = None
     """Its row among the trees, from 1."""
     box: np.ndarray | None = None
+    crown_diameter_m: float | None = None
+    """So that a table, which has no outlines, still says how far a prescription must reach."""
     features: np.ndarray | None = None
     """None if the image has too little data there."""
     canopy_c: float | None = None
@@ -50,9 +52,12 @@ def survey(crowns: Crowns | None, image: Thermal) -> list[Subject]:
     )
     if not len(on_image):
         raise ImageError("none of the trees lies on it; check that both show the same ground")
-    assert image.place
+    assert image.place and image.pixel_m
     lonlats = image.place.to_lonlat(middles).round(8).tolist()
-    subjects = [Subject(image, tuple(lonlats[n]), n + 1, boxes[n]) for n in on_image.tolist()]
+    widths_m = (geometry.extents(boxes) * image.pixel_m).mean(axis=1).round(2).tolist()
+    subjects = [
+        Subject(image, tuple(lonlats[n]), n + 1, boxes[n], widths_m[n]) for n in on_image.tolist()
+    ]
     with image.kept_open():
         for subject in sorted(subjects, key=lambda each: middles[(each.tree or 1) - 1, 1]):
             subject.measured()

@@ -32,7 +32,11 @@ _COLUMNS = {
     "deposit_ul_cm2": _NUMBER,
     **dict.fromkeys(("card_label", "flags"), _TEXT),
 }
-_TREE_COLUMNS = {**_COLUMNS, "tree": pa.int64(), **dict.fromkeys(BOX, _NUMBER)}
+_TREE_COLUMNS = {
+    **_COLUMNS,
+    "tree": pa.int64(),
+    **dict.fromkeys((*BOX, "crown_diameter_m"), _NUMBER),
+}
 _BRIEF = ("label", "confidence", "canopy_c", "card_label", "flags")
 _SCORES = ("labelled", "validated_by", "accuracy", "baseline_accuracy", "p_value", "beats_baseline")
 _CAUTION = "Shade, irrigation and dew cool a canopy too. Check a few trees before you act on this."

@@ -1,0 +1,67 @@
+"""One job's result as another's input: in memory, or in a file that a GIS may have edited."""
+
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from croplens.core.errors import LabelError
+from croplens.core.files import PathLike
+from croplens.labels import placed
+from croplens.outputs.result import Result
+
+Saved: TypeAlias = PathLike | Result | pd.DataFrame
+Tables = dict[str, pd.DataFrame]
+
+
+def name_of(source: Saved, in_memory: str = "result") -> str:
+    return in_memory if isinstance(source, Result | pd.DataFrame) else str(source)
+
+
+def files_of(source: Saved | None) -> list[Path]:
+    """What it was read or made from, which no output may overwrite."""
+    if isinstance(source, Result):
+        findings = source.findings
+        return [*(Path(image.name) for image in findings.rows.images), *findings.also_read]
+    if source is None or isinstance(source, pd.DataFrame):
+        return []
+    return [placed.file_and_layer(source)[0]]
+
+
+def tables_of(source: Saved) -> Tables:
+    if isinstance(source, Result | pd.DataFrame):
+        return {"": source.table if isinstance(source, Result) else source}
+    return placed.read_tables(source)
+
+
+def main_table(source: Saved, tables: Tables) -> tuple[pd.DataFrame, list[str]]:
+    """The result's own rows among these layers or sheets, with a note if others are passed over."""
+    if len(tables) == 1:
+        return next(iter(tables.values())), []
+    path = Path(name_of(source))
+    suffix, sheets = path.suffix.lower(), [n for n in tables if n.startswith("Results")]
+    # A KML file's layers are folders, and a long table goes on over several sheets.
+    if parts := {".kml": list(tables), ".xlsx": sheets}.get(suffix):
+        return pd.concat([tables[name] for name in parts], ignore_index=True), []
+    names = ", ".join(tables)
+    if path.stem not in tables:
+        raise LabelError(
+            f"{path}: has the layers {names}; name one, as {path}:{next(iter(tables))}"
+        )
+    return tables[path.stem], [f"Of the layers {names}, only {path.stem} is used."]
+
+
+def read_trees(source: Saved, where: str) -> pd.DataFrame:
+    table, _ = main_table(source, tables_of(source))
+    if not len(table):
+        raise LabelError(f"{where}: holds no trees")
+    return table
+
+
+def require_exact(table: pd.DataFrame, where: str, remedy: str) -> None:
+    rough = placed.column_of(table, "approximate")
+    if rough is not None and placed.words(rough).isin(["1", "1.0", "t", "y"]).any():
+        raise LabelError(
+            f"{where}: is placed only approximately, from a photo's GPS, and can be metres off. "
+            + remedy
+        )
