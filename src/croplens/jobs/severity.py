@@ -3,8 +3,6 @@
 import bisect
 from collections.abc import Sequence
 
-from croplens.models.lesions import severity as severity
-
 TOP_GRADE = 9
 _GRADE_UP_TO_PERCENT = {0: 0, 1: 10, 3: 25, 5: 40, 7: 65, TOP_GRADE: 100}  # GB/T 17980.24-2000
 

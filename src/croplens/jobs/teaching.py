@@ -6,11 +6,8 @@ from croplens.core.errors import OptionError
 from croplens.core.files import files_under
 from croplens.imagery.batch import Batch
 from croplens.imagery.image import IMAGE_SUFFIXES
-from croplens.jobs.placing import of_shapes
 from croplens.labels.dataset import SUFFIXES
 from croplens.labels.splits import Data, paths_of
-
-where = of_shapes
 
 
 def require_one(**sources: object) -> None:

@@ -18,7 +18,7 @@ from croplens.imagery.place import WGS84
 from croplens.labels.records import Records
 from croplens.labels.spreadsheet import Row, plain_name, read_numbers
 
-_SHAPEFILE_NAME_LENGTH = 10
+SHAPEFILE_NAME_LENGTH = 10
 _NOTHING = ("na", "n/a", "#n/a", "nan", "null", "-", "–")
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _LONGEST_EDGE_M = 20.0  # an edge that is straight in one CRS is bent in another
@@ -63,7 +63,7 @@ def read_tables(source: PathLike) -> dict[str, pd.DataFrame]:
 def column_of(table: pd.DataFrame, name: str) -> pd.Series | None:
     """In any letter case, as a Shapefile shortens it, or as KML renames it."""
     columns = {plain_name(str(each)): each for each in table.columns if each != "geometry"}
-    forms = [name, name[:_SHAPEFILE_NAME_LENGTH], *["name"] * (name.casefold() == "label")]
+    forms = [name, name[:SHAPEFILE_NAME_LENGTH], *["name"] * (name.casefold() == "label")]
     return next((table[columns[form]] for form in map(plain_name, forms) if form in columns), None)
 
 

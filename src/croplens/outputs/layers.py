@@ -14,10 +14,10 @@ from pyproj import CRS
 
 from croplens.core.errors import OutputError
 from croplens.imagery.place import WGS84
+from croplens.labels.placed import SHAPEFILE_NAME_LENGTH
 from croplens.outputs.findings import Findings
 from croplens.outputs.geometry import geometry_type, layer_crs, on_earth, with_geometry
 
-_SHAPEFILE_NAME_LENGTH = 10
 SHAPEFILE_EXTRAS = (".prj", ".qpj", ".qix", ".sbn", ".sbx")
 """Left over from an earlier Shapefile, these would misplace or hide the new features."""
 
@@ -83,7 +83,7 @@ def write_geopackage(findings: Findings, draft: Path) -> None:
 
 def write_shapefile(findings: Findings, draft: Path) -> None:
     crs, draft = layer_crs(findings), draft.with_suffix(".shp")
-    _write(findings, draft, "ESRI Shapefile", crs, _SHAPEFILE_NAME_LENGTH, encoding="UTF-8")
+    _write(findings, draft, "ESRI Shapefile", crs, SHAPEFILE_NAME_LENGTH, encoding="UTF-8")
     # Each part's header says how long the part should be.
     for suffix in (".shp", ".shx", ".dbf"):
         part = draft.with_suffix(suffix)

@@ -14,7 +14,7 @@ from croplens.models.classifier import ARCHITECTURE, SIDE_PX, Naming
 from croplens.models.head import DECLINE, HEAD_KEY, Head
 from croplens.models.model import Model, load_model
 from croplens.training.features import Seen, View, look_at
-from croplens.training.folds import assign_folds
+from croplens.training.folds import NOT_HELD_OUT, assign_folds
 from croplens.training.packing import INT8_WEIGHTS, packed
 from croplens.training.plan import Plan, backbone_set
 from croplens.training.recipes import frozen
@@ -25,7 +25,6 @@ IMAGENET = backbone_set("ImageNet-22k", BACKBONE)
 CARD = Card("classify", ARCHITECTURE, (UNKNOWN,), frame_px=SIDE_PX, precision=INT8_WEIGHTS)
 HEAD_SECONDS = 8.0
 """A generous estimate for fitting the heads, and starting and ending the process."""
-NOT_HELD_OUT = -1
 _WANTED_VIEWS = 600  # in all; few photos get more views each
 _MAX_VIEWS = 8
 

@@ -11,8 +11,9 @@ import torch
 from croplens.labels.photos import Photo
 from croplens.models.model import Model, load_model
 from croplens.training import classification, weights
-from croplens.training.classification import BACKBONE, HEAD_SECONDS, NOT_HELD_OUT
+from croplens.training.classification import BACKBONE, HEAD_SECONDS
 from croplens.training.features import View, look_at, small_copy
+from croplens.training.folds import NOT_HELD_OUT
 from croplens.training.loop import Batches, fit, share_right
 from croplens.training.plan import Plan
 from croplens.training.recipes import fine_tune as recipe

@@ -13,6 +13,7 @@ from croplens.training.split import connected, source_name
 log = logging.getLogger(__name__)
 
 FOLDS = 5
+NOT_HELD_OUT = -1
 _THUMBNAIL_PX = 24
 _SAME_PICTURE = 0.98  # correlation of thumbnails
 _SAME_SUBJECT = 0.5  # distance of features, as a share of that between two photos of the class

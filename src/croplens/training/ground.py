@@ -25,7 +25,7 @@ from croplens.models.scores import ratio
 from croplens.models.segmenter import working_scale
 from croplens.training import field_tiles
 from croplens.training.classification import IMAGENET
-from croplens.training.folds import FOLDS
+from croplens.training.folds import FOLDS, NOT_HELD_OUT
 from croplens.training.packing import packed
 from croplens.training.recipes import frozen, ground
 from croplens.training.split import connected, source_name
@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 
 _WANTED_VIEWS, _MOST_VIEWS = 200, 16  # in all, and of one field
 _SAME_FIELD_TILES = 5  # unnamed examples of a crop that lie this close are taken as one field
-_NEVER_HELD_OUT = -1
 _USUAL_SHARE, _LEEWAY = 0.98, 1.1
 
 
@@ -125,7 +124,7 @@ def _groups(fields: Sequence[Field], card: Card) -> np.ndarray:
 
 def _folds(groups: np.ndarray, looks: np.ndarray, seed: int) -> np.ndarray:
     """A fold for each tile, by its field. A crop's only field cannot be held out."""
-    rng, folds = np.random.default_rng(seed), np.full(groups.max() + 1, _NEVER_HELD_OUT)
+    rng, folds = np.random.default_rng(seed), np.full(groups.max() + 1, NOT_HELD_OUT)
     for look in np.unique(looks):
         own = rng.permutation(np.unique(groups[looks == look]))
         if len(own) > 1:
@@ -140,7 +139,7 @@ def _held_out(features: frozen.Features, folds: np.ndarray) -> tuple[np.ndarray,
             np.flatnonzero(own),
             *frozen.fit_head(features.of(~own), None).compare(features.values[own]),
         )
-        for own in (folds == fold for fold in np.unique(folds[folds != _NEVER_HELD_OUT]))
+        for own in (folds == fold for fold in np.unique(folds[folds != NOT_HELD_OUT]))
     ]
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
@@ -196,13 +195,13 @@ def train_ground(
     by_field = _folds(groups, looks, seed)
     # A crop with one field still needs bounds. Other views of it give them, and go into no score.
     held, logits, likeness = _held_out(
-        features, np.where(by_field == _NEVER_HELD_OUT, (tiles.views + tiles.fields) % 3, by_field)
+        features, np.where(by_field == NOT_HELD_OUT, (tiles.views + tiles.fields) % 3, by_field)
     )
     head = frozen.fit_head(features, None)
     head = frozen.calibrated(head, logits, likeness, owners[looks[held]], None)
     bounds = _bounds(likeness[:, 0], logits[:, 0].argmax(axis=1), len(names), len(set(groups)))
     head = replace(head, least_likeness=bounds)
-    scored = (by_field[held] != _NEVER_HELD_OUT) & tiles.plain[held]
+    scored = (by_field[held] != NOT_HELD_OUT) & tiles.plain[held]
     best, share, familiar = head.verdicts(logits[scored, 0], likeness[scored, 0])
     namings = [
         Naming(guess if known >= 0.5 else UNKNOWN, guess, float(chance * known))
@@ -210,7 +209,7 @@ def train_ground(
     ]
     validation = {
         **_scores(namings, labels[held][scored].tolist(), groups[held][scored].tolist(), card),
-        "not_validated": sorted(set(labels[by_field == _NEVER_HELD_OUT].tolist()) - {UNKNOWN}),
+        "not_validated": sorted(set(labels[by_field == NOT_HELD_OUT].tolist()) - {UNKNOWN}),
         "fields_unnamed": any(field.shape.area and not field.name for field in fields),
     }
     card = replace(card, validation=validation, training_sets=(IMAGENET, *sets))

@@ -15,7 +15,7 @@ from croplens.imagery.thermal.radiometry import Conditions
 from croplens.jobs import spray
 from croplens.jobs.heads.measures import HEAD
 from croplens.jobs.spray import verdicts
-from croplens.labels.crowns import read_crowns
+from croplens.jobs.spray.crowns import read_crowns
 from croplens.labels.photos import UNKNOWN
 from croplens.models.thermal import Answer
 from croplens.outputs.findings import BOX, Findings

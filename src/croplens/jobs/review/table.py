@@ -12,14 +12,14 @@ import shapely
 from croplens.core import boxes as geometry
 from croplens.core.errors import LabelError
 from croplens.imagery.image import Image
-from croplens.jobs import severity
+from croplens.jobs import placing, severity
 from croplens.jobs.guidance import guidance
 from croplens.jobs.heads.measures import HARVEST, HEAD, YELLOW
 from croplens.jobs.review.drawn_heads import graded
-from croplens.jobs.teaching import where
 from croplens.labels.boundaries import Boundaries
 from croplens.labels.example import CHECKED, IGNORE, mended
 from croplens.labels.photos import UNKNOWN
+from croplens.models import lesions
 from croplens.outputs.drawing import colours, legend
 from croplens.outputs.findings import BOX, Findings
 
@@ -102,7 +102,7 @@ def _measures(image: Image, shapes: np.ndarray) -> dict[str, np.ndarray]:
     area_m2, extents = area_px * pixel_m.prod(), geometry.extents(shapely.bounds(shapes))
     is_box = np.isclose(area_px, extents.prod(axis=1))
     return {
-        **where(image, shapes),
+        **placing.of_shapes(image, shapes),
         "approximate": np.full(len(shapes), image.approximate),
         "crown_diameter_m": (extents * pixel_m).mean(axis=1).round(2),
         "crown_area_m2": np.where(is_box, np.nan, area_m2).round(2),
@@ -127,7 +127,7 @@ def _after_relabelling(row: dict, label: str) -> dict:
         percent = row["lesion_percent"]
         counts = about.lesions and not about.is_animal and pd.notna(percent)
         said["grade"] = severity.grade(percent) if counts else None
-        said["severity"] = severity.severity(percent) if counts else None
+        said["severity"] = lesions.severity(percent) if counts else None
     return {name: value for name, value in said.items() if name in row}
 
 
