@@ -19,6 +19,7 @@ import croplens
 THERMAL, CITRUS_LEAVES = "thermal/plants_water_stress", "leaves/citrus_leaves"
 VILLAGE, FLOWERS = "leaves/plantvillage", "crops/flowers"
 TREES, BROCCOLI = "trees/citrus_colombia", "heads/broccoli_uav"
+QUICK_VGG = "vgg16-svm:framing=tiles,batch=50"
 TASKS = {TREES: "detect", BROCCOLI: "segment"}
 
 
@@ -26,8 +27,6 @@ class Run(NamedTuple):
     data: str
     recipe: str
     steps: int | None
-    start: str | None = None
-    """Another run, to go on from."""
 
 
 RUNS = {
@@ -35,24 +34,27 @@ RUNS = {
     "stock": Run(TREES, "dense-faster-rcnn:anchors=stock", 2000),
     "se": Run(BROCCOLI, "se-resnet-20", 1500),
     "no-se": Run(BROCCOLI, "resnet-20", 1500),
-    "svm": Run(FLOWERS, "vgg16-svm", 1000),
-    "softmax": Run(FLOWERS, "vgg16-svm:head=softmax", 1000),
-    "grey": Run(FLOWERS, "vgg16-svm:colour=grey", 1000),
-    "pyramid": Run(CITRUS_LEAVES, "spp-inception-v4", 100),
-    "plain": Run(CITRUS_LEAVES, "spp-inception-v4:pooling=plain", 100),
+    "vgg": Run(FLOWERS, "vgg16-svm:batch=50", 380),
+    "svm": Run(FLOWERS, f"{QUICK_VGG},colour=rgb", 25),
+    "softmax": Run(FLOWERS, f"{QUICK_VGG},colour=rgb,head=softmax", 25),
+    "grey": Run(FLOWERS, f"{QUICK_VGG},colour=grey", 25),
+    "pyramid": Run(CITRUS_LEAVES, "spp-inception-v4", 60),
+    "plain": Run(CITRUS_LEAVES, "spp-inception-v4:pooling=plain", 60),
     "thermal-pyramid": Run(THERMAL, "spp-inception-v4", 60),
     "thermal-plain": Run(THERMAL, "spp-inception-v4:pooling=plain", 60),
-    "googlenet": Run(VILLAGE, "googlenet:from=scratch", 600),
+    "googlenet": Run(VILLAGE, "googlenet:from=scratch", 340),
+    "faster-rcnn": Run(TREES, "faster-rcnn:backbone=resnet18.tv_in1k", 400),
+    "ssd": Run(TREES, "ssd:backbone=resnet18.tv_in1k", 400),
 }
 
 
 def trained(name: str, data: Path, work: Path) -> dict[str, Any]:
     run, model, record = RUNS[name], work / f"{name}.onnx", work / f"{name}.json"
     if not record.exists():
-        start, began = run.start and work / f"{run.start}.onnx", time.process_time()
+        began = time.process_time()
         card = croplens.train(
             TASKS.get(run.data, "classify"), data / run.data / "train", model,
-            recipe=run.recipe, steps=run.steps, start=start,
+            recipe=run.recipe, steps=run.steps,
         ).card  # fmt: skip
         seconds = time.process_time() - began
         test = croplens.evaluate(model, data / run.data / "test").summary

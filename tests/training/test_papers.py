@@ -97,7 +97,7 @@ def svm(tmp_path_factory):
     class_folders(folder / "train", ["dots", "stripes"], range(2))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(timm, "create_model", partial(timm.create_model, mlp_ratio=1 / 64))
-        return teach("classify", folder, "vgg16-svm:colour=grey", 20)
+        return teach("classify", folder, "vgg16-svm:colour=grey,batch=2", 3)
 
 
 @pytest.fixture(scope="module")
