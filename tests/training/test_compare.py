@@ -98,6 +98,8 @@ def test_without_a_test_folder_whole_groups_are_held_out(folder, tmp_path):
     groups = [{photo.group for photo in part} for part in parts[:3]]
     assert all(groups) and sum(map(len, groups)) == len(set.union(*groups)) == 10
     assert parts == split("classify", tmp_path, None, None, read_photos, 0, silent)
+    given = split("classify", tmp_path, folder / "train", folder / "test", read_photos, 0, silent)
+    assert (list(map(len, given[:3])), given.is_supplied) == ([18, 12, 6], True)
     with pytest.raises(TrainingError, match="would be trained on too"):
         split("classify", tmp_path, None, tmp_path, read_photos, 0, silent)
 

@@ -1,7 +1,9 @@
 """Any timm or torchvision classifier, by name, and its ImageNet weights."""
 
+import sys
 import time
 import warnings
+from contextlib import redirect_stdout
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,9 @@ _WITH_SIDE_HEADS = ("googlenet", "inception_v3")
 def _torchvision_name(name: str) -> str | None:
     """None for one of timm's."""
     if timm.is_model(name):
+        if "." in name and not timm.list_pretrained(name):
+            tags = ", ".join(timm.list_pretrained(f"{name.partition('.')[0]}.*")) or "none"
+            raise OptionError(f"timm has no weights called {name!r}; it has: {tags}")
         return None
     own, known = name.removeprefix(TORCHVISION), torchvision.models.list_models(torchvision.models)
     if own not in known:
@@ -39,8 +44,9 @@ def _torchvision_name(name: str) -> str | None:
 def _weights_file(start: Path) -> Path:
     if not start.is_dir():
         return start
-    files = [path for suffix in WEIGHT_SUFFIXES for path in sorted(start.glob(f"*{suffix}"))]
-    return files[0] if files else start / "model.safetensors"
+    usual = start / "model.safetensors"
+    others = (path for suffix in WEIGHT_SUFFIXES for path in sorted(start.glob(f"*{suffix}")))
+    return usual if usual.exists() else next(others, usual)
 
 
 def _last_layer(network: nn.Module) -> str:
@@ -57,7 +63,8 @@ def _from_torchvision(name: str, start: Path | str, **options: Any) -> nn.Module
         stored = timm.models.load_state_dict(str(_weights_file(start)))
     else:
         published = torchvision.models.get_model_weights(name).IMAGENET1K_V1
-        stored = published.get_state_dict(progress=False, check_hash=True)
+        with redirect_stdout(sys.stderr):  # it announces the download, which would spoil --json
+            stored = published.get_state_dict(progress=False, check_hash=True)
     # The last layer has other classes, and the side heads are left out.
     last, own = _last_layer(network), network.state_dict()
     fresh = [key for key in own if key.startswith(f"{last}.") or key.endswith("batches_tracked")]
@@ -99,14 +106,15 @@ def headless(name: str, start: Model | Path | str, **options: Any) -> nn.Module:
 def _source(name: str) -> str:
     if own := _torchvision_name(name):
         return torchvision.models.get_model_weights(own).IMAGENET1K_V1.url
-    return f"https://huggingface.co/{timm.get_pretrained_cfg(name).hf_hub_id}"
+    return f"https://huggingface.co/{getattr(timm.get_pretrained_cfg(name), 'hf_hub_id', 'timm')}"
 
 
 def training_set(name: str, start: Model | Path | str) -> TrainingSet:
     """What the backbone's weights bring into a model."""
     if start != "imagenet":
         return TrainingSet(f"Weights for {name} from a local file")
-    stated = None if _torchvision_name(name) else timm.get_pretrained_cfg(name).license
+    config = None if _torchvision_name(name) else timm.get_pretrained_cfg(name)
+    stated = config and config.license
     licence = f"{stated} (the weights)" if stated else "not recorded"
     return TrainingSet(f"The pretraining of {name}", licence, _source(name))
 

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from croplens.core.errors import ModelError, OptionError
 from croplens.core.threads import ordered_map
 from croplens.imagery.image import open_image
 from croplens.labels.photos import Photo
@@ -70,8 +71,17 @@ class Course:
             f"{p.path.name} {p.label}".encode() for p in self.plan.training
         )
 
-    def go_on(self, network: nn.Module) -> None:
-        """From the plan's model, if it has one."""
+    def prepare(self, network: nn.Module) -> None:
+        """Go on from the plan's model, if it has one. A strange backbone must first show that it
+        exports, or the whole training would be lost.
+        """
+        if (name := self.plan.settings.get("backbone")) and (side := self.card.frame_px):
+            try:
+                trial = packed(weights.traced(network, side, side, any_size=False), self.card)
+                trial.engine.run(np.zeros((side, side, 3), np.uint8))
+            except (RuntimeError, ModelError) as error:
+                cause = str(error).partition("\n")[0]
+                raise OptionError(f"{name} cannot be made a model file ({cause})") from error
         if isinstance(self.plan.start, Model):
             weights.continue_from(self.plan.start, network, self.card, ["last."])
 
@@ -188,7 +198,7 @@ def train(
         batch_of(probed[start : start + 16], lambda rgb: warped(rgb, size))
         for start in range(0, len(probed), 16)
     ]
-    course.go_on(network)
+    course.prepare(network)
     a_photo = backbones.running_seconds(network, held_out[0][0][:1])
     steps = fit(
         network,

@@ -1,7 +1,7 @@
 """One split for every recipe and seed."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ def split(
 ) -> Split:
     """What the data does not supply is held out by group: first to test, and then to validate."""
     unreadable: list[Failure] = []
-    photos, read = partial(_hold_out_photos, seed, progress, unreadable), cache(read)
+    photos = partial(_hold_out_photos, seed, progress, unreadable)
     by_group: Callable = photos if task == "classify" else partial(hold_out, seed=seed)
     tested, rest, is_supplied = [] if test is None else to_score(test, read), {}, True
     for path, parts in zip(paths_of(data), read_splits(data, read), strict=True):
@@ -53,7 +53,9 @@ def split(
             (kept, parts["test"]), is_supplied = by_group(kept), False
         tested += parts.get("test", []) if test is None else []
         rest[path] = kept + parts.get("val", [])
-    training, validation = divide(data, val, rest.__getitem__, by_group)
+    training, validation = divide(
+        data, val, lambda path: rest[path] if path in rest else read(path), by_group
+    )
     if not (validation and tested):
         raise TrainingError("too little data to train, validate and test on; give --val or --test")
     if is_supplied:

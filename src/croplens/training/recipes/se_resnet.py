@@ -21,7 +21,7 @@ from croplens.models import patches
 from croplens.models.card import Card, TrainingSet
 from croplens.models.model import Model
 from croplens.models.patches import AT_ONCE, PATCH_PX
-from croplens.models.segmenter import MARGIN_PX
+from croplens.models.segmenter import TILE_PX
 from croplens.training import backbones, dense, segmentation, weights
 from croplens.training.augment import salt_and_pepper
 from croplens.training.crops import CropSampler
@@ -109,11 +109,9 @@ def _batch(
 
 def _closing_seconds(network: Network, card: Card, plan: Plan[Example]) -> float:
     a_patch = backbones.running_seconds(network, torch.zeros(AT_ONCE, 3, *[PATCH_PX] * 2)) / AT_ONCE
-    areas = [
-        (card.frame_px or math.sqrt(e.image.width * e.image.height) * (card.scale or 1) + MARGIN_PX)
-        ** 2
-        for e in plan.validation
-    ]
+    scale, reach = card.scale or 1, TILE_PX / 2 / (card.scale or 1)
+    near = (min(e.image.width * e.image.height, e.area.buffer(reach).area) for e in plan.validation)
+    areas = (card.frame_px**2 if card.frame_px else area * scale**2 for area in near)
     count = sum(areas) / (2 * plan.settings["stride"]) ** 2
     return dense.closing_seconds(plan.validation) + 2 + a_patch * count
 

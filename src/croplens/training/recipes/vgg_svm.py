@@ -202,7 +202,7 @@ def train(plan: Plan[Photo]) -> Model:
     course, grey = _course(plan, name)
     torch.manual_seed(plan.seed)
     network, card = Network(name, course, grey), course.card
-    course.go_on(network)
+    course.prepare(network)
     a_tile = backbones.running_seconds(network, torch.zeros(1, 3, *[card.frame_px or 0] * 2))
     tiles = framing.TILES_ACROSS**2 if card.preprocessing == framing.TILES else 1
     reserve = course.closing_seconds(network, a_tile * tiles) + a_tile * batch / 4
