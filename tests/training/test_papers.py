@@ -230,6 +230,13 @@ def test_tuning_changes_only_the_last_layers(rcnn):
     assert network.laterals[0][1].num_batches_tracked == 2  # of the four steps
 
 
+@pytest.mark.parametrize("recipe", ["spp", "googlenet", "svm", "rcnn", "resnet"])
+def test_the_file_keeps_every_weight_so_that_training_can_go_on(recipe, request):
+    model, network, _ = request.getfixturevalue(recipe)
+    own = network.state_dict()
+    assert all(each.equal(own[n]) for n, each in weights.stored_weights(model, network).items())
+
+
 def test_ssd_agrees_with_torch(grove):
     ssd = teach("detect", grove, "ssd:batch=2,backbone=test_resnet", 3, "ssd")
     assert_same_boxes(*ssd.both(orchard(160, 96, 3)[0]))

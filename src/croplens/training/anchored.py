@@ -50,7 +50,7 @@ class Detector(nn.Module):
         """The share of the last batch's sampled boxes that were named rightly."""
         if plan.start != "scratch":  # as usual: the first filters are generic, and cost the most
             first = [part for part in self.maps.modules() if isinstance(part, nn.Conv2d)]
-            self._freeze_up_to(first[len(first) // 8 + 1])
+            self._freeze_up_to(first[min(len(first) // 6 + 2, len(first) - 1)])
 
     def _freeze_up_to(self, last: nn.Module) -> None:
         for part in self.maps.modules():

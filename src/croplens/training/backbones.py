@@ -159,14 +159,15 @@ class Maps(nn.Module):
                     nodes = [level["module"] for level in info]
                 else:
                     nodes = feature_extraction.get_graph_node_names(whole)[1]
-                maps = feature_extraction.create_feature_extractor(whole, nodes).eval()(blank)
+                maps = timm.models.create_feature_extractor(whole, nodes).eval()(blank)
                 last = {
                     side / each.shape[-1]: (node, each.shape[1])
                     for node, each in maps.items()
                     if isinstance(each, Tensor) and each.ndim == 4
                 }
                 chosen, self.widths = zip(*(last[stride] for stride in strides), strict=True)
-                self.body = feature_extraction.create_feature_extractor(whole, list(chosen))
+                # timm's own tracer, or the checks in its layers keep the rest of the network alive.
+                self.body = timm.models.create_feature_extractor(whole, list(chosen))
         except Exception as error:  # tracing fails in many ways
             raise OptionError(
                 f"{name} gives no feature maps at strides of exactly {strides[0]} and "

@@ -30,7 +30,7 @@ STEPS, LOWERED_AT = 20_000, 0.75
 REGIONS = 128  # a batch
 _ANCHORS = 64  # a picture
 _WIDTH, _POOLED, _HIDDEN = 96, 5, 256  # the stock head has 256, 7 and 1024
-_CANDIDATES, _PROPOSALS, _FAINTEST_LOGIT = 6000, 1200, -3.0
+_CANDIDATES, _PROPOSALS, _FAINTEST_LOGIT = 16_000, 4000, -3.0  # a tile may hold 400 trees
 _PROPOSING, _REFINING = parts.BoxCoder((1, 1, 1, 1)), parts.BoxCoder((10, 10, 5, 5))
 
 
