@@ -97,7 +97,7 @@ def svm(tmp_path_factory):
     class_folders(folder / "train", ["dots", "stripes"], range(2))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(timm, "create_model", partial(timm.create_model, mlp_ratio=1 / 64))
-        return teach("classify", folder, "vgg16-svm:colour=grey", 20)
+        return teach("classify", folder, "vgg16-svm:colour=grey,batch=2", 3)
 
 
 @pytest.fixture(scope="module")
@@ -228,6 +228,13 @@ def test_tuning_changes_only_the_last_layers(rcnn):
     learning = {name.split(".")[0] for name, p in network.named_parameters() if p.requires_grad}
     assert learning == {"hidden", "predictor"}
     assert network.laterals[0][1].num_batches_tracked == 2  # of the four steps
+
+
+@pytest.mark.parametrize("recipe", ["spp", "googlenet", "svm", "rcnn", "resnet"])
+def test_the_file_keeps_every_weight_so_that_training_can_go_on(recipe, request):
+    model, network, _ = request.getfixturevalue(recipe)
+    own = network.state_dict()
+    assert all(each.equal(own[n]) for n, each in weights.stored_weights(model, network).items())
 
 
 def test_ssd_agrees_with_torch(grove):
