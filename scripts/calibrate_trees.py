@@ -2,7 +2,7 @@
 
     python scripts/calibrate_trees.py DATA
 
-Run it after train_trees.py. The weights stay as they are.
+Run it after train_trees.py. It takes more crops than training does, and leaves the weights.
 """
 
 import argparse
@@ -11,10 +11,9 @@ from pathlib import Path
 from tree_data import SETS, read_set
 from tree_runs import WEIGHTS
 
-from croplens.models.eight_bit import RANGES_KEY
 from croplens.models.model import load_model
 from croplens.training.crops import CropSampler, object_sizes_px
-from croplens.training.packing import packed
+from croplens.training.packing import calibrated
 from croplens.training.recipes.centre_point import CROP_PX, OBJECT_PX
 
 CROPS = 96
@@ -25,5 +24,4 @@ if __name__ == "__main__":
     data, model = parser.parse_args().data, load_model("trees")
     examples = [example for name in SETS for example in read_set(data, name, 0)[0]]
     crops = CropSampler(examples, OBJECT_PX / object_sizes_px(examples), 1.0, 0)
-    ranges = model.engine.input_ranges([crops.draw(CROP_PX).rgb for _ in range(CROPS)])
-    packed(model.onnx, model.card, {RANGES_KEY: ranges}).save(WEIGHTS / "trees.onnx")
+    calibrated(model, [crops.draw(CROP_PX).rgb for _ in range(CROPS)]).save(WEIGHTS / "trees.onnx")

@@ -103,3 +103,14 @@ def test_a_plain_script_needs_no_guard_no_torch_and_no_network(ortho, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "[]\n", "")
     assert not list(home.iterdir())
+
+
+def test_every_job_and_the_web_app_load_without_the_extras():
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "timm", "torchvision", "distributed", "onnxruntime"]))
+import croplens.cli, croplens.web.server
+from croplens import *
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -26,10 +26,10 @@ def named(monkeypatch):
     def diagnose(*photos):
         names = {f"array {number}": name for number, (name, _) in enumerate(photos)}
 
-        def name_photo(model, image, among):
-            return Naming(names[image.name], names[image.name], 0.9)
+        def name_and_grade(model, image, among):
+            return Naming(names[image.name], names[image.name], 0.9), {}
 
-        monkeypatch.setattr(leaves, "name_photo", name_photo)
+        monkeypatch.setattr(leaves, "name_and_grade", name_and_grade)
         return croplens.diagnose_leaves([leaf(spots=spots)[0] for _, spots in photos])
 
     return diagnose

@@ -18,7 +18,7 @@ OUTPUTS = ("synthetic-trees.gpkg", "synthetic-trees.csv", "synthetic-map.jpg", "
 _WIDTH, _HEIGHT, _PIXEL_M = 1400, 1000, 0.125
 
 
-def _write_orchard(path: Path) -> int:
+def write_orchard(path: Path) -> int:
     """Returns the number of trees in it."""
     scene = orchard(_WIDTH, _HEIGHT, weak=0.02)
     transform = Affine(_PIXEL_M, 0, 720_000, 0, -_PIXEL_M, 4_340_000)
@@ -36,7 +36,7 @@ def demo(folder: PathLike = FOLDER, progress: Progress = silent) -> Trees:
     taken = [name for name in OUTPUTS if (folder / name).exists()]
     if taken and not (folder / RASTER).exists():
         raise OutputError(f"{folder / taken[0]} is not from a demo; choose another folder")
-    planted = _write_orchard(folder / RASTER)
+    planted = write_orchard(folder / RASTER)
     findings = count_trees(folder / RASTER, inventory=True, progress=progress).findings
     note = f"This orchard is synthetic. It was drawn with {planted} trees."
     result = Trees(replace(findings, notes=[note]))

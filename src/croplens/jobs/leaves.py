@@ -77,7 +77,7 @@ def _row(image: Image, naming: Naming, mask: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _by_disease(photos: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+def by_disease(photos: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """Each disease among the named leaves of its own crop. Other leaves count as grade 0 for it."""
     labels = Counter(photo["label"] for photo in photos)
     table = []
@@ -179,7 +179,7 @@ def diagnose_leaves(
         namer.card,
         by_label={each.label: {"count": counts[each.label]} for each in found},
         failures=batch.failures,
-        tables={"by_disease": _by_disease(photos)},
+        tables={"by_disease": by_disease(photos)},
         advice=advice,
         pictures=pictures,
         pictures_title="Lesions, and what decided the name",

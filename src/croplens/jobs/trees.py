@@ -17,6 +17,7 @@ from croplens.core.running import job
 from croplens.imagery.batch import Batch
 from croplens.imagery.image import MAX_ENLARGEMENT, Image, Overrides
 from croplens.imagery.inputs import Inputs
+from croplens.jobs import placing
 from croplens.jobs.count_range import CLOSE_CALL
 from croplens.jobs.lesson import STEPS as LESSON_STEPS
 from croplens.jobs.lesson import take_lesson
@@ -65,13 +66,11 @@ class Trees(Result):
 
 
 def _columns(image: Image, found: Detections, classes: Sequence[str]) -> dict[str, Any]:
-    lonlat = image.lonlat(geometry.centres(found.boxes))
     diameter_m = (geometry.extents(found.boxes) * (image.pixel_m or np.nan)).mean(axis=1)
     return {
         "label": pa.array(classes).take(found.classes),
         "score": found.scores.round(3),
-        **dict(zip(BOX, found.boxes.round(1).T, strict=True)),
-        **dict(zip(("lon", "lat"), lonlat.round(8).T, strict=True)),
+        **placing.of_boxes(image, found.boxes),
         "crown_diameter_m": diameter_m.round(2),
         "approximate": np.full(len(found), image.approximate),
     }

@@ -69,7 +69,7 @@ def in_eight_bits(core: Any, network: Any, ranges: Mapping[str, list[float]]) ->
         reach = np.abs(weights).max(axis=(1, 2, 3), keepdims=True).clip(1e-9) * 127 / steps
         source = layer.input_value(0)
         key = source.get_node().get_name(), source.get_index()
-        stepped[key] = stepped.get(key) or _stepped(source, *ranges[name], 256)
+        stepped[key] = stepped.get(key) or _stepped(source, ranges[name][0], ranges[name][1], 256)
         layer.input(0).replace_source_output(stepped[key])
         layer.input(1).replace_source_output(
             _stepped(ov.opset13.constant(weights), -reach, reach, 255)

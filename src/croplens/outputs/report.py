@@ -23,6 +23,7 @@ from croplens.outputs.rows import Rows
 from croplens.outputs.wording import columns_in, figure, heading
 
 MAX_MAPS = 50
+MAX_MAPPED = 300_000  # rows; a browser cannot open many more, so they are drawn as a picture
 MAX_PICTURES = 200
 MAX_LISTED = 400
 _NEEDED = (*BOX, "label")
@@ -107,7 +108,8 @@ def _map(findings: Findings, image: Image, side_px: float) -> dict[str, Any]:
 def write_html(findings: Findings, draft: Path) -> None:
     from jinja2 import Environment, PackageLoader  # slow to import
 
-    images = findings.rows.images[:MAX_MAPS] if findings.has_boxes else []
+    mappable = findings.has_boxes and len(findings.rows) <= MAX_MAPPED
+    images = findings.rows.images[:MAX_MAPS] if mappable else []
     side_px = MAX_SIDE_PX / math.sqrt(len(images) or 1)
     pages = Environment(loader=PackageLoader("croplens.outputs"), autoescape=True)
     pages.filters.update(heading=heading, figure=figure)

@@ -14,9 +14,11 @@ from croplens.models.scores import Matches, best_threshold, match_model, summari
 from croplens.training import dense, weights
 from croplens.training.crops import CropSampler, object_sizes_px
 from croplens.training.loop import Batches
-from croplens.training.packing import packed
+from croplens.training.packing import calibrated, packed
 from croplens.training.plan import Plan
 from croplens.training.recipes import centre_point as recipe
+
+_CALIBRATION_CROPS = 24
 
 
 def usual_ground_cm(examples: Sequence[Example]) -> float | None:
@@ -46,7 +48,10 @@ def draft_detector(plan: Plan[Example], ground_cm: float | None = None) -> tuple
         ground_cm=ground_cm or usual_ground_cm(plan.training),
         training_sets=plan.all_sets(dense.IMAGENET),
     )
-    return weights.export(network, card), steps
+    # Varied in full, whatever the training's own strength, so that the ranges hold on other days.
+    crops = CropSampler(plan.training, scales, 1.0, plan.seed)
+    pictures = [crops.draw(recipe.CROP_PX).rgb for _ in range(_CALIBRATION_CROPS)]
+    return calibrated(weights.export(network, card), pictures), steps
 
 
 def train_detector(plan: Plan[Example], ground_cm: float | None = None) -> Model:

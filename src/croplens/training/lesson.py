@@ -16,10 +16,9 @@ from croplens.training.budget import Budget
 from croplens.training.crops import object_sizes_px
 from croplens.training.detection import draft_detector
 from croplens.training.packing import packed
-from croplens.training.patches import with_sized_points, within_patches
+from croplens.training.patches import FEWEST_OBJECTS, with_sized_points, within_patches
 from croplens.training.plan import Plan
 
-FEWEST_OBJECTS = 8
 # A few patches make a network forget the rest of the orchard. Mixing its old weights back in
 # cures that, in so far as they were any good here.
 _MOST_KEPT = 0.5

@@ -6,6 +6,7 @@ from onnx import numpy_helper
 
 from croplens.core.errors import ModelError
 from croplens.models.card import METADATA_KEY, Card
+from croplens.models.eight_bit import RANGES_KEY
 from croplens.models.model import Model
 
 INT8_WEIGHTS = "int8 weights"
@@ -13,10 +14,19 @@ _WORTH_SHRINKING = 30_000  # values in a tensor
 
 
 def packed(network: bytes, card: Card, extras: dict[str, str] | None = None) -> Model:
-    """The network with this card, and any other metadata, in place of what it had."""
+    """The network with this card, and any other metadata, in place of what it had.
+
+    Its ranges for 8 bits stay, as they belong to its weights.
+    """
     proto = onnx.load_from_string(network)
-    onnx.helper.set_model_props(proto, {METADATA_KEY: card.to_json(), **(extras or {})})
+    ranges = {each.key: each.value for each in proto.metadata_props if each.key == RANGES_KEY}
+    onnx.helper.set_model_props(proto, {METADATA_KEY: card.to_json(), **ranges, **(extras or {})})
     return Model.from_bytes(proto.SerializeToString())
+
+
+def calibrated(model: Model, pictures: list[np.ndarray]) -> Model:
+    """The same model, able to run in 8 bits on pictures like these."""
+    return packed(model.onnx, model.card, {RANGES_KEY: model.engine.input_ranges(pictures)})
 
 
 def to_int8(network: bytes) -> bytes:

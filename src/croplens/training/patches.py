@@ -13,6 +13,7 @@ from croplens.models.model import Model
 from croplens.models.pairing import partners
 from croplens.models.scanning import scan
 
+FEWEST_OBJECTS = 8
 _LONGEST_SIDE = 1.25  # times the upper quartile: a planting's diagonals, but no skipped tree
 _FAINT = 0.25
 _TRIED_SIZES = (1.3, 0.9, 0.6, 0.4, 0.25)  # times the size that the points' spacing suggests

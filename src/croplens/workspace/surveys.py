@@ -10,7 +10,7 @@ from typing import Any
 
 from croplens.core.errors import CropLensError, ImageError, OptionError
 from croplens.imagery.remembered import Remembered
-from croplens.jobs.demo import _write_orchard
+from croplens.jobs.demo import write_orchard
 from croplens.jobs.review.totals import as_result
 from croplens.workspace import card_tables, edits, models, running
 from croplens.workspace.catalogue import JOBS, Option, checked_options
@@ -89,7 +89,7 @@ def create(
 
 def demo(home: Workspace) -> int:
     if not (path := home.fence.path(_DEMO)).exists():
-        _write_orchard(path)
+        write_orchard(path)
     return create(home, "trees", [_DEMO], {}, name="Synthetic orchard", farm="Demo")
 
 

@@ -10,6 +10,7 @@ from croplens.jobs.inventory.sites import Seen, Sites, are_bare
 
 _NEIGHBOURS = 5
 _CLEAR_STEPS = 0.5
+_WHOLE = 0.7
 
 
 class Crowd:
@@ -35,6 +36,14 @@ class Crowd:
         room = np.maximum(room, _CLEAR_STEPS * np.abs(sites.along)[:, None])
         close = np.abs(self.ovals.middles[near] - sites.middles[:, None]) < room
         return ~(close & counted[near]).any(axis=1)
+
+    def flank(self, sites: Sites) -> np.ndarray:
+        """Whether a crown of nearly the usual size stands on both sides of each site in its row."""
+        sizes = np.sqrt(self.ovals.halves.real * self.ovals.halves.imag)
+        due = sites.middles + np.outer([1, -1], sites.along)
+        met = self.near(due.ravel())[:, 0].reshape(due.shape)
+        there = np.abs(self.ovals.middles[met] - due) < _CLEAR_STEPS * np.abs(sites.along)
+        return np.logical_and(*(there & (sizes[met] > _WHOLE * np.median(sizes))))
 
     def bare(self, trees: Seen) -> np.ndarray:
         """Whether each detection has the colour of its neighbours' ground, not of their crowns."""

@@ -7,6 +7,7 @@ import numpy as np
 from croplens.jobs.inventory.crowns import RAYS, colours
 
 _CORE = (np.array([0.1, 0.2], np.float32)[:, None] * RAYS).ravel()
+_RIM = 0.4 * RAYS
 # Ways through the place, all but those along the row.
 _WAYS = RAYS[2:7, None] * np.array([-2, -1.4, -0.7, 0.7, 1.4, 2], np.float32)
 _ALLEYS = np.add.outer(np.array([0.5j, -0.5j]), np.arange(-2, 3)).ravel()
@@ -41,7 +42,7 @@ class Sites(NamedTuple):
     def points(self) -> np.ndarray:
         middles, along, across = (each[:, None] for each in self)
         square = across * np.abs(along) / np.abs(across)
-        close = np.append(_CORE, _WAYS)
+        close = np.hstack([_CORE, _RIM, _WAYS.ravel()])
         offsets = [
             close.real * along + close.imag * square,
             _ALLEYS.real * along + _ALLEYS.imag * across,
@@ -53,7 +54,8 @@ def look(rgb: np.ndarray, valid: np.ndarray) -> Seen:
     """From the pixels at `points`: each site's colour, and whether it is shown, and a track."""
     seen = colours(rgb)
     green = np.where(valid, seen[..., 1], 9)
-    core, ways, alleys = np.split(green, [_CORE.size, _CORE.size + _WAYS.size], axis=1)
+    ends = np.cumsum([_CORE.size, _RIM.size, _WAYS.size])
+    core, rim, ways, alleys = np.split(green, ends, axis=1)
     # A track is bare all the way across the rows, where the alleys around are green.
     barest = np.sort(ways.reshape(-1, *_WAYS.shape), axis=2)[..., -2].min(axis=1)
     usual = np.median(np.where(alleys == 9, -9, alleys), axis=1)
@@ -64,6 +66,7 @@ def look(rgb: np.ndarray, valid: np.ndarray) -> Seen:
         "colour": colour,
         "grain": grain,
         "shown": (core < 9).mean(axis=1) > 0.8,
+        "at_edge": (rim == 9).any(axis=1),
         "track": track,
     }
 

@@ -69,7 +69,7 @@ def _by_block(stock: Inventory, frames: dict[str, pd.DataFrame], keys: list[str]
     return table.reset_index()
 
 
-def _places(rows: pd.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
+def row_by_row(rows: pd.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
     """A line for each row, to take into the orchard."""
     listed = rows.dropna(subset="row").sort_values([*keys, "row", "place_in_row"])
     lines: list[dict[str, Any]] = []
@@ -180,8 +180,8 @@ def with_inventory(counted: Findings, stock: Inventory) -> Findings:
         marks=marks,
         shades=[name for name in _SHADES if name in stock.rows.schema.names],
         lists={
-            "Gaps to replant": _places(frames["gaps"], keys),
-            "Weak trees to look at": _places(trees[trees.weak.fillna(False)], keys),
+            "Gaps to replant": row_by_row(frames["gaps"], keys),
+            "Weak trees to look at": row_by_row(trees[trees.weak.fillna(False)], keys),
         },
         charts=[bars(title, each) for title, each in values.items() if len(each)],
     )

@@ -27,13 +27,15 @@ def _spots(sites: Sites, places: Places) -> Spots:
 
 
 def vacant(crowd: Crowd, trees: Seen, sites: Sites, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each site is in view and holds no tree; and whether it is also off any track."""
+    """Whether each site is in view and holds no tree; and whether it could also be planted."""
     if not len(sites.middles):
         return np.empty(0, bool), np.empty(0, bool)
     empty = seen["shown"]
     if len(crowd):
         empty = empty & ~hold_a_tree(seen, usual(trees, crowd.near(sites.middles)))
-    return empty, empty & ~seen["track"]
+    # Along the image's edge, slivers of the neighbour's trees make a row that is full of holes.
+    sound = ~seen["at_edge"] | (crowd.flank(sites) if len(crowd) else False)
+    return empty, empty & sound & ~seen["track"]
 
 
 def gaps_among(trees: Places, skipped: Openings, dead: Openings) -> tuple[Places, Spots]:

@@ -45,13 +45,13 @@ def unjudged(
 ) -> Result:
     """Every canopy in thermal images, as `unknown`."""
     crowns = read_crowns(trees) if trees else None
-    by_image, failures = spray._survey_all(list_thermal(inputs), crowns, conditions, progress)
+    by_image, failures = spray.survey_all(list_thermal(inputs), crowns, conditions, progress)
     if not by_image:
         raise ImageError("\n".join(map(str, failures)) or "no thermal images were given")
-    found = [(own, [verdicts._row(each, Answer()) for each in own]) for own in by_image.values()]
+    found = [(own, [verdicts.row_of(each, Answer()) for each in own]) for own in by_image.values()]
     count = sum(map(len, by_image.values()))
     headlines = {"trees" if crowns else "frames": count, **dict.fromkeys(verdicts.LEGEND, 0)}
-    parts = (verdicts._for_trees if crowns else verdicts._for_frames)(found)
+    parts = (verdicts.for_trees if crowns else verdicts.for_frames)(found)
     return Result(
         Findings(
             "Canopies", headlines=headlines | {UNKNOWN: count}, failures=failures,

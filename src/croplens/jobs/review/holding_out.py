@@ -11,7 +11,7 @@ from croplens.core import boxes as geometry
 from croplens.core.errors import TrainingError
 from croplens.jobs.review.table import Mark, Review
 from croplens.labels.example import Example
-from croplens.training.lesson import FEWEST_OBJECTS
+from croplens.training.patches import FEWEST_OBJECTS
 
 _HELD_OUT = 0.3
 _ENOUGH_TO_CUT = 6

@@ -14,8 +14,8 @@ import shapely
 
 from croplens.jobs.guidance import guidance
 from croplens.jobs.heads.measures import CUT, HARVEST, HIDDEN, YELLOW
-from croplens.jobs.inventory.summary import _places
-from croplens.jobs.leaves import _by_disease
+from croplens.jobs.inventory.summary import row_by_row
+from croplens.jobs.leaves import by_disease
 from croplens.jobs.review.table import Review
 from croplens.jobs.spray.verdicts import LEGEND as VERDICTS
 from croplens.labels.photos import UNKNOWN
@@ -106,7 +106,7 @@ def _tables(old: Findings, rows: pd.DataFrame, gaps: pd.DataFrame | None) -> dic
     if "by_block" in old.tables:
         tables["by_block"] = _each(old.tables["by_block"], rows, gaps)
     if "by_disease" in old.tables:
-        tables["by_disease"] = _by_disease(records(rows))
+        tables["by_disease"] = by_disease(records(rows))
     if "by_field" in old.tables:
         tables["by_field"] = records(rows[list(old.tables["by_field"][0])])
     if "spray_again" in old.tables:
@@ -171,7 +171,7 @@ def as_result(review: Review, gaps: Review | None = None) -> Result:
     findings = figures(review, gaps)
     if gaps and findings is not review.found.findings:
         trees, keys = review.table, ["image", "block"][findings.headlines["count"] is not None :]
-        lists = (_places(rows, keys) for rows in (gaps.table, trees[trees["weak"].eq(True)]))
+        lists = (row_by_row(rows, keys) for rows in (gaps.table, trees[trees["weak"].eq(True)]))
         marks = findings.marks | {"gaps": as_result(gaps).findings}
         findings = replace(
             findings, marks=marks, lists=dict(zip(findings.lists, lists, strict=True))

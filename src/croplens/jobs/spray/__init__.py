@@ -64,7 +64,7 @@ def _absent(crowns: Crowns | None, by_image: Sequence[Sequence[Subject]]) -> lis
     return [f"{absent} of {total} trees lie outside the images, and have no row."] * (absent > 0)
 
 
-def _survey_all(
+def survey_all(
     items: dict[str, Item], crowns: Crowns | None, overrides: Conditions, progress: Progress
 ) -> tuple[dict[str, list[Subject]], list[Failure]]:
     by_image, failures = {}, []
@@ -117,7 +117,7 @@ def check_spray(
     items = list_thermal(inputs, but=table.files if table else [])
     # The table may name images that are there only to be learnt from.
     others = table.locate(items) if table else {}
-    by_image, failures = _survey_all(items | others, crowns, overrides, progress)
+    by_image, failures = survey_all(items | others, crowns, overrides, progress)
     asked = [subjects for name, subjects in by_image.items() if name in items]
     if not asked:
         raise ImageError("\n".join(map(str, failures)) or "no thermal images were given")

@@ -64,7 +64,7 @@ def _answers(model: Model, subjects: Sequence[Subject]) -> dict[Subject, Answer]
     return answers
 
 
-def _row(subject: Subject, answer: Answer) -> dict[str, Any]:
+def row_of(subject: Subject, answer: Answer) -> dict[str, Any]:
     lon, lat = subject.lonlat or (None, None)
     box = () if subject.box is None else subject.box.round(1).tolist()
     found = {"label": answer.label, "confidence": answer.confidence, "flags": answer.flag}
@@ -118,7 +118,7 @@ def _ovals(trees: Sequence[Subject]) -> np.ndarray:
     return shapely.polygons(boxes[..., :2] + (boxes[..., 2:] - boxes[..., :2]) * (1 + circle) / 2)
 
 
-def _for_frames(found: Found) -> dict[str, Any]:
+def for_frames(found: Found) -> dict[str, Any]:
     rows, frames = Rows(_COLUMNS), [(frame.image, row) for (frame,), (row,) in found]
     for image, row in frames:
         rows.add_one(image, {name: row[name] for name in _COLUMNS})
@@ -130,7 +130,7 @@ def _for_frames(found: Found) -> dict[str, Any]:
     }
 
 
-def _for_trees(found: Found) -> dict[str, Any]:
+def for_trees(found: Found) -> dict[str, Any]:
     rows, by_image = Rows(_TREE_COLUMNS, outlined=True), []
     for trees, own in found:
         rows.add(trees[0].image, {n: [row[n] for row in own] for n in _TREE_COLUMNS}, _ovals(trees))
@@ -158,7 +158,7 @@ def _for_trees(found: Found) -> dict[str, Any]:
 def findings(model: Model, by_image: Sequence[Sequence[Subject]]) -> Findings:
     subjects = [subject for own in by_image for subject in own]
     answers, by_tree = _answers(model, subjects), subjects[0].tree is not None
-    found = [(own, [_row(subject, answers[subject]) for subject in own]) for own in by_image]
+    found = [(own, [row_of(subject, answers[subject]) for subject in own]) for own in by_image]
     rows, scores = [row for _, own in found for row in own], model.card.validation
     headlines = {
         "trees" if by_tree else "frames": len(subjects),
@@ -169,5 +169,5 @@ def findings(model: Model, by_image: Sequence[Sequence[Subject]]) -> Findings:
     return Findings(
         "Spray check", headlines=headlines, card=model.card, notes=_notes(model, rows, relative),
         confusion=scores.get("confusion", {}), validation=scores, histogram="canopy_c",
-        legend=LEGEND, **(_for_trees if by_tree else _for_frames)(found),
+        legend=LEGEND, **(for_trees if by_tree else for_frames)(found),
     )  # fmt: skip
