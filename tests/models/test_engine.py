@@ -2,7 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import onnx
+from helpers import in_floats
 from scipy.special import expit
 
 import croplens
@@ -30,9 +30,7 @@ def test_the_first_run_is_alone_and_later_ones_are_not(monkeypatch):
 
 def test_eight_bits_and_a_fixed_size_change_the_scores_little(scene):
     model, rgb = croplens.load_model(), scene.rgb[:256, :256].copy()
-    plain = onnx.load_from_string(model.onnx)
-    del plain.metadata_props[:]
-    engines = (Engine(plain.SerializeToString()), model.engine, model.engine.steady())
+    engines = (in_floats(model), model.engine, model.engine.steady())
     floats, *others = (expit(engine.run(rgb)[0][0]) for engine in engines)
     assert model.engine.metadata(RANGES_KEY)
     assert all(np.abs(scores - floats)[floats > 0.2].mean() < 0.03 for scores in others)

@@ -66,6 +66,10 @@ def trees(
     """Count and place the trees in orthomosaics or photos, and take the orchard's inventory."""
     if lost and not since:
         raise OptionError("--lost applies only with --since")
+    if model == "trees" and not device:
+        from croplens.models.model import warm_up
+
+        warm_up("trees", "trees-slow")
     job = partial(
         croplens.count_trees, inputs, model=model, examples=examples or None, save_model=save_model,
         minutes=minutes, steps=steps, seed=seed, images=images, gsd=gsd, bands=bands, crs=crs,

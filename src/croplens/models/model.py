@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from importlib.resources import files
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread
+
+import numpy as np
 
 from croplens.core.errors import ModelError, OptionError
 from croplens.core.files import PathLike, replacing
@@ -76,6 +78,17 @@ def _at_threshold(load: Callable[[], Model], threshold: float) -> Model:
 def _bundled(name: str) -> Model:
     model = Model.from_bytes((files("croplens.models") / "weights" / f"{name}.onnx").read_bytes())
     return model.checked_by(partial(load_model, "trees-slow")) if name == "trees" else model
+
+
+@cache
+def warm_up(*names: str) -> None:
+    """Compile bundled models on another core, while this thread loads the rest of a job."""
+
+    def run_each() -> None:
+        for name in names:
+            load_model(name).engine.run(np.zeros((64, 64, 3), np.uint8))
+
+    Thread(target=run_each).start()
 
 
 def load_model(model: PathLike | Model = "trees", task: str | None = None) -> Model:
