@@ -4,6 +4,7 @@ import argparse
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,14 @@ def test_splits(trees: Path, model: str) -> None:
     scores = {name: croplens.evaluate(model, trees / name / "test").summary for name in SETS}
     scores["neon, DeepForest's stored predictions"] = deepforest_on_neon(trees / "neon")
     print_table(["Set", *HEADER], [[name, *(s[f] for f in FIGURES)] for name, s in scores.items()])
+
+
+def in_eight_bits(trees: Path, model: str) -> None:
+    """As large images are run."""
+    with patch("croplens.models.scanning.MANY_TILES", 0):
+        scores = {n: croplens.evaluate(model, trees / n / "test").summary for n in SETS[:4]}
+    rows = [[name, *(each[f] for f in FIGURES)] for name, each in scores.items()]
+    print_table(["In 8 bits", *HEADER], rows)
 
 
 def copy(

@@ -5,7 +5,6 @@ import socket
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 import rasterio
 from affine import Affine
@@ -14,7 +13,6 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from croplens.cli import main
 from croplens.imagery.image import Overrides, open_image
-from croplens.models.engine import Engine
 
 UTM = "EPSG:32618"
 PIXEL_M = 0.125
@@ -70,13 +68,6 @@ def write_vrt(path, part, width, height):
         f'<VRTDataset rasterXSize="{width}" rasterYSize="{height}">{place}{bands}</VRTDataset>'
     )
     return path
-
-
-def in_floats(model):
-    """Its engine without the ranges for 8 bits."""
-    plain = onnx.load_from_string(model.onnx)
-    del plain.metadata_props[:]
-    return Engine(plain.SerializeToString())
 
 
 def pixels_of(item, **overrides):

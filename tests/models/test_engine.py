@@ -2,7 +2,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from helpers import in_floats
 from scipy.special import expit
 
 import croplens
@@ -30,7 +29,6 @@ def test_the_first_run_is_alone_and_later_ones_are_not(monkeypatch):
 
 def test_eight_bits_and_a_fixed_size_change_the_scores_little(scene):
     model, rgb = croplens.load_model(), scene.rgb[:256, :256].copy()
-    engines = (in_floats(model), model.engine, model.engine.steady())
-    floats, *others = (expit(engine.run(rgb)[0][0]) for engine in engines)
+    floats, stepped = (expit(each.run(rgb)[0][0]) for each in (model.engine, model.engine.steady()))
     assert model.engine.metadata(RANGES_KEY)
-    assert all(np.abs(scores - floats)[floats > 0.2].mean() < 0.03 for scores in others)
+    assert np.abs(stepped - floats)[floats > 0.2].mean() < 0.03

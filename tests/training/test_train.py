@@ -3,7 +3,7 @@ import time
 import numpy as np
 import pytest
 import torch
-from helpers import in_floats, write_boxes, write_raster
+from helpers import write_boxes, write_raster
 
 import croplens
 from croplens.core import boxes as geometry
@@ -71,8 +71,9 @@ def test_a_model_file_holds_the_whole_network_and_agrees_with_torch(scene, taugh
         rgb = np.ascontiguousarray(scene.rgb[:height, :width])
         with torch.no_grad():
             expected = network(torch.from_numpy(rgb).permute(2, 0, 1)[None].float())[0].numpy()
-        assert np.abs(in_floats(taught).run(rgb)[0] - expected).mean() < 0.03  # maybe bfloat16
-        assert np.abs(taught.engine.run(rgb)[0] - expected).mean() < 0.08  # 8 bits
+        assert np.abs(taught.engine.run(rgb)[0] - expected).mean() < 0.03  # maybe bfloat16
+        assert np.abs(taught.engine.steady().run(rgb)[0] - expected).mean() < 0.08  # 8 bits
+    assert taught.engine.metadata("croplens.ranges")
 
 
 def test_an_interrupted_run_resumes(farm, tmp_path):

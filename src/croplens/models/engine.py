@@ -90,7 +90,10 @@ class Engine:
         return twin
 
     def steady(self) -> "Engine":
-        """For many pictures of one size, for which compiling the network anew pays."""
+        """For many pictures of one size: compiled for that size, and in 8 bits if it has ranges.
+
+        That moves scores by about 0.01, which evens out over many objects but not over a few.
+        """
         twin = copy(self)
         twin._steady = True
         return twin
@@ -112,7 +115,8 @@ class Engine:
             return CudaRunner(self._onnx)
         for key in [key for key in self._runners if key[1] and shape][:-1]:
             del self._runners[key]  # each holds its activations
-        return _CpuRunner(self._core, self._network, self.metadata(RANGES_KEY), shape)
+        ranges = self.metadata(RANGES_KEY) if shape else None
+        return _CpuRunner(self._core, self._network, ranges, shape)
 
     def run(self, rgb: np.ndarray) -> list[np.ndarray]:
         """Each of the network's outputs, with channels first."""

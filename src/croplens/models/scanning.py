@@ -18,7 +18,7 @@ from croplens.imagery.tiles import Tile, tile_rows
 from croplens.models.detector import MARGIN_PX, TILE_PX, detect_tile, inside
 from croplens.models.model import Model
 
-_MANY_TILES = 32
+MANY_TILES = 32
 
 
 class Strip(NamedTuple):
@@ -62,7 +62,7 @@ def scan(
             for row in rows
         ]
     count = sum(map(len, rows))
-    steady = replace(model, engine=model.engine.steady()) if count >= _MANY_TILES else model
+    steady = replace(model, engine=model.engine.steady()) if count >= MANY_TILES else model
     look = partial(_look, steady, image, scale, threshold, traced)
     results = spread(look, (tile for row in rows for tile in row), count)
     rows = [row for row in rows if row]
