@@ -156,6 +156,7 @@ def main() -> None:
     trees = options.data / "trees"
     with tempfile.TemporaryDirectory() as scratch:
         test_splits(trees, options.model)
+        in_eight_bits(trees, options.model)
         copies(trees, options.model, Path(scratch))
         tree_free(options.data, options.model)
         if options.training:
