@@ -25,7 +25,7 @@ from croplens.models.model import Model
 THERMAL, CITRUS_LEAVES = "thermal/plants_water_stress", "leaves/citrus_leaves"
 VILLAGE, FLOWERS = "leaves/plantvillage", "crops/flowers"
 TREES, BROCCOLI = "trees/citrus_colombia", "heads/broccoli_uav"
-QUICK_VGG = "vgg16-svm:framing=tiles,batch=50"
+QUICK_VGG = "vgg16-svm:framing=tiles"
 TASKS = {TREES: "detect", BROCCOLI: "segment"}
 
 
@@ -41,7 +41,7 @@ RUNS = {
     "stock": Run(TREES, "dense-faster-rcnn:anchors=stock", 2000),
     "se": Run(BROCCOLI, "se-resnet-20", 1500),
     "no-se": Run(BROCCOLI, "resnet-20", 1500),
-    "vgg": Run(FLOWERS, "vgg16-svm:batch=50", 380),
+    "vgg": Run(FLOWERS, "vgg16-svm", 380),
     "svm": Run(FLOWERS, f"{QUICK_VGG},colour=rgb", 25),
     "softmax": Run(FLOWERS, f"{QUICK_VGG},colour=rgb,head=softmax", 25),
     "grey": Run(FLOWERS, f"{QUICK_VGG},colour=grey", 25),

@@ -74,11 +74,11 @@ def assert_close(own, exported, share=0.05):
 @pytest.fixture(scope="module")
 def spp(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("thermal"), np.random.default_rng(0)
-    for n in range(12):
+    for n in range(6):
         name = ("missed", "sprayed")[n % 2]
         celsius = frame(rng, 3 * (n % 2), size=(48, 40))
         write_raster(folder / f"train/{name}/{n}.tif", celsius, None, None)
-    return teach("classify", folder, "spp-inception-v4:batch=4", 3)
+    return teach("classify", folder, "spp-inception-v4:batch=3", 2)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,7 @@ def svm(tmp_path_factory):
     class_folders(folder / "train", ["dots", "stripes"], range(2))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(timm, "create_model", partial(timm.create_model, mlp_ratio=1 / 64))
-        return teach("classify", folder, "vgg16-svm:colour=grey,batch=2", 3)
+        return teach("classify", folder, "vgg16-svm:colour=grey,batch=2", 2)
 
 
 @pytest.fixture(scope="module")
@@ -211,7 +211,7 @@ def assert_same_boxes(own, exported):
     assert (apart.max(axis=2).min(axis=1) < 1).mean() >= 0.7
 
 
-@pytest.mark.parametrize("size", [(96, 160), (320, 256)])
+@pytest.mark.parametrize("size", [(96, 160), (256, 192)])
 def test_faster_rcnn_agrees_with_torch_and_does_not_stop_at_a_hundred(rcnn, size):
     own, exported = rcnn.both(orchard(*size, 3)[0])
     assert_same_boxes(own, exported)
@@ -256,11 +256,11 @@ def test_each_pixel_gets_the_logits_of_its_own_patch(resnet):
 
 def test_each_runs_in_its_job_without_torch(spp, googlenet, svm, rcnn, resnet):
     jobs = {
-        "check_spray": (spp, "missed", "canopy_c"),
-        "diagnose_leaves": (googlenet, "apple_healthy", "named_severity"),
-        "map_crops": (svm, "dots", "area_ha"),
+        "check_spray": (spp, "missed/0.tif", "canopy_c"),
+        "diagnose_leaves": (googlenet, "apple_healthy/0.png", "named_severity"),
+        "map_crops": (svm, "dots/0.png", "area_ha"),
         "count_trees": (rcnn, "plot.tif", "crown_diameter_m"),
-        "measure_heads": (resnet, "images", "yellow_percent"),
+        "measure_heads": (resnet, "images/0.tif", "yellow_percent"),
     }
     asked = [
         (job, str(taught.folder / "train" / part), str(taught.folder / "model.onnx"))

@@ -31,6 +31,7 @@ BACKBONE = "vgg16.tv_in1k"
 FC7_PENALTY = 0.04
 SWEEP = tuple(n / 10 for n in range(1, 10))
 RATE_ON_TILES, RATE_ON_WHOLE_PHOTOS, BATCH, STEPS = 0.001, 0.01, 200, 10_000
+SHORT_RUN_BATCH = 50
 REGIME = Regime("sgd", 0, tenths_at(0.8), STEPS)
 HELD_OUT_ONE_IN = 9  # 8 to 1; the other 1 is the test photos
 WHOLE_PHOTO_PX = 320
@@ -134,10 +135,16 @@ def _loss(sweep: Sequence[float]) -> Loss:
     return lambda output, wanted: functional.cross_entropy(output, wanted[0])
 
 
+def _batch(plan: Plan[Photo]) -> int:
+    """A shortened run gains more from many steps than from large ones."""
+    is_short = plan.budget.minutes or plan.budget.steps
+    return plan.settings["batch"] or (SHORT_RUN_BATCH if is_short else BATCH)
+
+
 def _fit(top: Top, stored: Stored, loss: Loss, course: naming.Course, **options: Any) -> int:
     plan, is_tiled = course.plan, course.card.preprocessing == framing.TILES
     return fit(
-        top, partial(stored.batches, plan.settings["batch"] or BATCH, plan.seed), loss, plan,
+        top, partial(stored.batches, _batch(plan), plan.seed), loss, plan,
         learning_rate=RATE_ON_TILES if is_tiled else RATE_ON_WHOLE_PHOTOS,
         fingerprint=course.fingerprint, regime=REGIME, **options,
     )  # fmt: skip
@@ -155,7 +162,7 @@ def _fit_last(
     layer = nn.Linear(network.last.in_features, tries * outputs)
     nn.init.zeros_(layer.weight)
     quick = replace(course.plan, budget=Budget(steps=_SWEEP_STEPS), checkpoint=None, history=[])
-    top = Top(nn.Identity(), layer, course.plan.settings["batch"] or BATCH)
+    top = Top(nn.Identity(), layer, _batch(course.plan))
     _fit(top, learnt, _loss(sweep), replace(course, plan=quick), reserve_seconds=0)
     guesses = layer(held.features).reshape(-1, tries, outputs).argmax(dim=2)
     right = (guesses == held.numbers[:, None]).double().mean(dim=0).numpy().round(4)
@@ -198,7 +205,7 @@ def train(plan: Plan[Photo]) -> Model:
     c, is_svm = plan.settings["c"], plan.settings["head"] == "svm"
     if c and not is_svm:
         raise OptionError("c is the SVM's penalty; softmax has none")
-    name, batch = plan.settings["backbone"] or BACKBONE, plan.settings["batch"] or BATCH
+    name, batch = plan.settings["backbone"] or BACKBONE, _batch(plan)
     course, grey = _course(plan, name)
     torch.manual_seed(plan.seed)
     network, card = Network(name, course, grey), course.card
