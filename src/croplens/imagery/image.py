@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import shapely
 from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import CRSError
@@ -110,6 +111,10 @@ class Image:
         """The one file on this computer that it is read from, if there is such a one."""
         path = self.source.path if isinstance(self.source, RasterSource | PhotoSource) else None
         return path if isinstance(path, Path) else None
+
+    @property
+    def frame(self) -> shapely.Polygon:
+        return shapely.box(0, 0, self.width, self.height)
 
     @property
     def approximate(self) -> bool:

@@ -13,6 +13,7 @@ from croplens.core.files import PathLike, files_under
 from croplens.imagery import raster
 from croplens.imagery.image import IMAGE_SUFFIXES, RASTER_SUFFIXES
 from croplens.imagery.map_tiles import finest_level
+from croplens.imagery.references import parts_of
 from croplens.imagery.remote import Url
 
 Inputs = PathLike | np.ndarray | Iterable[PathLike | np.ndarray]
@@ -33,7 +34,7 @@ class Item(NamedTuple):
 
 def _is_overlay(path: Path) -> bool:
     if path.suffix.lower() in (".tif", ".tiff"):
-        with suppress(ImageError, UnicodeError), raster.opened(path) as dataset:
+        with suppress(ImageError), raster.opened(path) as dataset:
             return dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION") == OVERLAY_MARK
     with suppress(OSError), path.open("rb") as file:
         return OVERLAY_MARK.encode() in file.read(128)
@@ -57,11 +58,8 @@ def images_in(folder: Path) -> list[Path]:
     paths = [path for path in paths if not _is_overlay(path)]
     parts: set[Path] = set()
     for mosaic in (path for path in paths if path.suffix.lower() == ".vrt"):
-        try:
-            with raster.opened(mosaic) as dataset:
-                parts.update(Path(part).resolve() for part in dataset.files[1:])
-        except ImageError:
-            continue  # named as a failure when the job opens it
+        with suppress(ImageError, OSError):  # named as a failure when the job opens it
+            parts.update({part.resolve() for part in parts_of(mosaic)} - {mosaic.resolve()})
     return [path for path in paths if path.resolve() not in parts]
 
 

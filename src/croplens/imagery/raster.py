@@ -5,8 +5,8 @@ import math
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import cv2
@@ -14,6 +14,7 @@ import numpy as np
 import rasterio
 from pyproj import CRS
 from pyproj.exceptions import CRSError
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -24,6 +25,7 @@ from croplens.core.errors import ImageError
 from croplens.core.files import stamp
 from croplens.imagery.depth import to_8_bit, white_level
 from croplens.imagery.place import Place
+from croplens.imagery.references import odd_companions, parts_of
 from croplens.imagery.remote import GDAL_OPTIONS, Url
 from croplens.imagery.source import Grid, Shot, Window
 
@@ -41,8 +43,7 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rast
 
 
 @contextmanager
-def opened(path: Path | Url) -> Iterator[DatasetReader]:
-    """A handle for one thread. Closing it also frees its share of GDAL's block cache."""
+def _handle(path: Path | Url) -> Iterator[DatasetReader]:
     name, drivers, options = (
         (f"/vsicurl/{path}", ["GTiff"], GDAL_OPTIONS)
         if isinstance(path, Url)
@@ -51,7 +52,7 @@ def opened(path: Path | Url) -> Iterator[DatasetReader]:
     try:
         with rasterio.Env(**options), DatasetReader(name, driver=drivers) as dataset:
             yield dataset
-    except RasterioError as error:
+    except (RasterioError, CPLE_BaseError, UnicodeError) as error:
         cause = str(error.__cause__ or error)
         if isinstance(path, Url):
             cause = cause.replace(name, path.shown).replace(path, path.shown).split("?")[0]
@@ -59,12 +60,44 @@ def opened(path: Path | Url) -> Iterator[DatasetReader]:
         raise ImageError(f"damaged, cut short or not an image ({cause})") from error
 
 
+def _refuse_far_overviews(dataset: DatasetReader) -> None:
+    if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
+        raise ImageError("names another file for its overviews; save it with overviews of its own")
+
+
+def _require_local(path: Path, parents: tuple[Path, ...] = ()) -> None:
+    """GDAL opens what a raster refers to with any driver, so each must first open with ours."""
+    if (here := path.resolve()) in parents:
+        raise ImageError("the VRT refers to itself")
+    for other in (*parts_of(path), *odd_companions(path)):
+        _require_local(other, (*parents, here))
+        with _handle(other) as dataset:
+            _refuse_far_overviews(dataset)
+
+
+@lru_cache(1024)
+def _require_local_once(path: Path, *stamps: object) -> None:
+    _require_local(path)
+
+
+def opened(path: Path | Url) -> AbstractContextManager[DatasetReader]:
+    """A handle for one thread. Closing it also frees its share of GDAL's block cache."""
+    if isinstance(path, Path):
+        try:
+            _require_local_once(path.absolute(), stamp(path), *map(stamp, odd_companions(path)))
+        except OSError as error:
+            raise ImageError((error.strerror or str(error)).lower()) from error
+    return _handle(path)
+
+
 def read_place(dataset: DatasetReader) -> Place | None:
     transform, crs = dataset.transform, dataset.crs
     if transform.is_identity and len(dataset.gcps[0]) >= 3:
         transform, crs = from_gcps(dataset.gcps[0]), dataset.gcps[1]
-    if transform.is_identity or transform.is_degenerate:
+    if transform.is_identity or not 1e-30 < abs(transform.determinant) < 1e30:
         return None
+    if not math.hypot(*transform[:6]) < 1e12:
+        raise ImageError("its georeference lies on no map")
     prj = Path(dataset.name).with_suffix(".prj")  # GDAL reads this only for some formats
     try:
         if not crs:
@@ -107,20 +140,17 @@ def _colour_bands(dataset: DatasetReader) -> list[int]:
     return plain[:3] if len(plain) >= 3 else plain[:1]
 
 
-def stored_block(dataset: DatasetReader, parents: tuple[Path, ...] = ()) -> tuple[int, int]:
-    """Block width and height. A VRT has those of its parts, which must all be local files."""
+def stored_block(dataset: DatasetReader) -> tuple[int, int]:
+    """Block width and height; a VRT has those of its parts. Ask before anything is read."""
+    _refuse_far_overviews(dataset)
+    if not dataset.count:
+        raise ImageError("has no bands")
     if dataset.driver != "VRT":
         return dataset.block_shapes[0][::-1]
-    here = Path(dataset.name).resolve()
-    if here in parents:
-        raise ImageError("the VRT refers to itself")
     blocks = []
-    for part in map(Path, dataset.files[1:]):
-        if not part.is_file():
-            raise ImageError(f"the VRT refers to {part}, which is not a file on this computer")
-        if part.suffix.lower() not in (".ovr", ".msk", ".xml"):
-            with opened(part) as inner:
-                blocks.append(stored_block(inner, (*parents, here)))
+    for part in parts_of(Path(dataset.name)):
+        with _handle(part) as inner:
+            blocks.append(stored_block(inner))
     return max(blocks, default=(128, 128))
 
 

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from PIL import ExifTags
-from PIL import Image as Pillow
 
 from croplens.core.errors import ImageError
 from croplens.imagery import photo
+from croplens.imagery.exif import Tags
 
 _LEAST_DPI = 100
 _SCREEN_DPI = (120, 144, 192)  # 72 and 96, as dense screens scale them
@@ -23,12 +23,11 @@ def scan_dpi(path: Path) -> float | None:
     try:
         with photo.opened(path) as picture:
             dpi = math.sqrt(math.prod(map(float, picture.info.get("dpi", (0,)))))
-            # The base method reads the header alone.
-            exif = Pillow.Image.getexif(picture)
-            exposed = any(tag in exif.get_ifd(ExifTags.IFD.Exif) for tag in _EXPOSURE)
+            tags = Tags.of(picture)
     except ImageError:
         return None
-    maker = " ".join(str(exif[tag]) for tag in (_TAG.Make, _TAG.Model) if tag in exif)
+    exposed = any(tag in tags.camera for tag in _EXPOSURE)
+    maker = " ".join(str(tags.main[tag]) for tag in (_TAG.Make, _TAG.Model) if tag in tags.main)
     doubtful = maker and not _SCANNER.search(maker) and dpi < _ABOVE_CAMERAS_DPI
     if exposed or doubtful or not _LEAST_DPI - 1 < dpi < math.inf or round(dpi) in _SCREEN_DPI:
         return None

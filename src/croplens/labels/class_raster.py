@@ -5,7 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import geopandas
 import numpy as np
+import rasterio.features
+import shapely
+from affine import Affine
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
@@ -13,11 +17,15 @@ from rasterio.windows import Window
 from croplens.core.errors import ImageError, LabelError
 from croplens.imagery import raster
 from croplens.imagery.image import RASTER_SUFFIXES, open_image
-from croplens.labels.masks import flattened, values_of
+from croplens.labels.masks import flattened, names_of, values_of
+from croplens.labels.yolo import class_names
 
 CLASS_TAG = "CLASS_"
 """Before a number, the name of the metadata item that names that class."""
 _STRIP_PIXELS = 2**24
+_LABEL_CELLS = 16 * 10**6  # a label raster is traced at no more than this size
+_LEAST_CELLS = 16
+_MAX_CLASSES = 250
 
 
 class ClassPicture:
@@ -64,4 +72,28 @@ class ClassPicture:
                 values = np.where(planes[-1], values, 0)
             if nodata:
                 values = np.where((planes == nodata).all(axis=0), 0, values)
-            yield np.nan_to_num(values).astype(np.int32) if values.dtype.kind == "f" else values
+            yield values
+
+
+def patches_of(picture: ClassPicture) -> geopandas.GeoDataFrame:
+    """Each patch of one class, in the picture's pixels."""
+    step = math.ceil(math.sqrt(picture.width * picture.height / _LABEL_CELLS))
+    values = np.vstack([strip.astype(np.int32) for strip in picture.strips(step)])
+    present = np.unique(values[::2, ::2]).tolist()
+    if len(present) > _MAX_CLASSES:
+        raise LabelError(
+            f"{picture.path}: has over {_MAX_CLASSES} values; a label raster has one for each "
+            "crop. To learn from photos, give a folder with a subfolder for each crop"
+        )
+    listed = picture.names() or class_names(picture.path.parent)
+    first = listed.get(0, "").casefold()
+    if first and max(present) == len(listed) and not first.startswith(("un", "no", "back")):
+        listed = {number + 1: name for number, name in listed.items()}  # a list of the crops alone
+    names = dict(zip(present, names_of(present, listed), strict=True)) | listed
+    if values.size > _LEAST_CELLS:
+        values = rasterio.features.sieve(values, _LEAST_CELLS)
+    traced = rasterio.features.shapes(values, values != 0, transform=Affine.scale(step))
+    patches = [(shapely.geometry.shape(s), names[int(v)]) for s, v in traced if int(v) in names]
+    if not patches:
+        raise LabelError(f"{picture.path}: marks no ground; 0 stands for unlabelled")
+    return geopandas.GeoDataFrame(patches, columns=["geometry", "label"])

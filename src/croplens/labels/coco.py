@@ -1,14 +1,12 @@
 """COCO: one JSON file for many images."""
 
 import json
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
-from pycocotools import mask as rle
 
 from croplens.labels.boxed import Boxed
 from croplens.labels.example import (
@@ -19,23 +17,17 @@ from croplens.labels.example import (
     box_shape,
     fitted,
     mended,
-    traced,
 )
 from croplens.labels.finder import ImageFinder
+from croplens.labels.run_lengths import outline_of
 from croplens.labels.text import understanding
-
-
-def _run_lengths(code: dict[str, Any]) -> shapely.Geometry:
-    packed = code if isinstance(code["counts"], str) else rle.frPyObjects(code, *code["size"])
-    with warnings.catch_warnings(action="ignore"):  # pycocotools still uses NumPy 1's calls
-        return traced(rle.decode(packed))
 
 
 def _shape(item: dict[str, Any], where: str) -> shapely.Geometry:
     """The outline, in as many pieces as it has, or else the box."""
     outline = item.get("segmentation") or []
     if isinstance(outline, dict):
-        return _run_lengths(outline)
+        return outline_of(outline)
     parts = [np.reshape(part, (-1, 2)).astype(float) for part in outline]
     pieces = [mended(part) for part in parts if len(part) >= 3]
     if (shape := shapely.union_all(pieces)).area:

@@ -13,8 +13,9 @@ from croplens.core import boxes as geometry
 from croplens.core.errors import ImageError, LabelError
 from croplens.imagery.image import Image
 from croplens.imagery.place import WGS84
-from croplens.labels.layers import SUFFIXES, read_layers
+from croplens.labels.layers import SUFFIXES, from_map, read_layers
 from croplens.labels.records import Records
+from croplens.labels.spreadsheet import LAT_COLUMNS, LON_COLUMNS
 
 _UNSTATED_DIAMETER_M = 1.5  # within nearly any crown
 _DIAMETER = "crown_diameter_m"
@@ -36,7 +37,7 @@ class Crowns:
             shapes = self.shapes if self.shapes.crs == place.crs else self.shapes.to_crs(place.crs)
         except ProjError as error:
             raise ImageError("the trees' CRS cannot be turned into its own") from error
-        boxes = shapely.bounds(shapely.transform(shapes.to_numpy(), place.to_pixels))
+        boxes = shapely.bounds(from_map(shapes.to_numpy(), place))
         points = geometry.areas(boxes) == 0
         extents = self.diameters_m[points, None] / image.pixel_m
         boxes[points] = geometry.around(boxes[points, :2], extents)
@@ -45,8 +46,8 @@ class Crowns:
 
 def _from_file(path: Path) -> pd.DataFrame:
     if path.suffix.lower() == ".csv":
-        table = Records(path, "lon and lat", ["lon"], ["lat"])
-        columns = table.numbers(["lon"], ["lat"], ["crowndiameterm"])
+        table = Records(path, "lon and lat", LON_COLUMNS, LAT_COLUMNS)
+        columns = table.numbers(LON_COLUMNS, LAT_COLUMNS, ["crowndiameterm"])
         return pd.DataFrame(dict(zip(("lon", "lat", _DIAMETER), columns, strict=True)), dtype=float)
     if path.suffix.lower() not in SUFFIXES:
         raise LabelError(f"{path}: trees must be in one of .csv {' '.join(SUFFIXES)}")

@@ -1,5 +1,6 @@
 """An image with what somebody marked on it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +25,8 @@ CHECKED = "checked"
 
 CROWN_SHARE_OF_SPACING = 0.7
 _LONE_POINT_PX = 32.0
+_FARTHEST_PX = 1e9
+_LONGEST_LABEL = 250
 
 
 class Mark(NamedTuple):
@@ -127,16 +130,23 @@ def polygon_shape(points: np.ndarray, where: str) -> Geometry:
 def traced(mask: np.ndarray) -> Geometry:
     """The outline of the pixels that are not zero."""
     inside = np.ascontiguousarray(mask != 0)
+    if not inside.any():
+        return shapely.Polygon()
     pieces = rasterio.features.shapes(inside.view(np.uint8), inside)
     return shapely.union_all([shapely.geometry.shape(piece) for piece, _ in pieces])
 
 
 def fitted(image: Image, marks: list[Mark], stated: Sequence[float], where: str) -> Sheet:
     """Marks made on an image of the `stated` width and height, on the image as it now is."""
+    for mark in marks:
+        if not (np.abs(shapely.bounds(mark.shape)) < _FARTHEST_PX).all():
+            raise LabelError(f"{mark.where}: has no area, or lies outside any image")
     if not all(stated):
         return Sheet(image, marks)
     factors = np.divide((image.width, image.height), stated)
-    if abs(factors[0] / factors[1] - 1) > 0.02:
+    if not (
+        1 <= min(stated) <= max(stated) < _FARTHEST_PX and abs(np.divide(*factors) - 1) <= 0.02
+    ):
         raise LabelError(
             f"{where}: was made on {stated[0]:g} × {stated[1]:g} pixels, "
             f"but {image.name} is {image.width} × {image.height} when upright"
@@ -147,7 +157,7 @@ def fitted(image: Image, marks: list[Mark], stated: Sequence[float], where: str)
 
 def _clipped(marks: list[Mark], image: Image) -> np.ndarray:
     shapes = np.array([mark.shape for mark in marks], object)
-    frame = shapely.box(0, 0, image.width, image.height)
+    frame = image.frame
     for index in np.flatnonzero(~shapely.covers(frame, shapes)):
         shape = shapes[index]
         if shape.geom_type == "Point" and frame.distance(shape) <= 0.01 * frame.length / 4 + 1:
@@ -160,6 +170,12 @@ def _clipped(marks: list[Mark], image: Image) -> np.ndarray:
                 f"which is {image.width} × {image.height} pixels"
             )
     return shapes
+
+
+def _label(mark: Mark) -> str:
+    if len(mark.label) > _LONGEST_LABEL or re.search("[\0\ud800-\udfff]", mark.label):
+        raise LabelError(f"{mark.where}: its label is not a name")
+    return mark.label
 
 
 def _ground_among(boxes: np.ndarray) -> Geometry:
@@ -176,11 +192,10 @@ def assemble(sheets: Sequence[Sheet]) -> Example:
     unique = {(mark.label, mark.shape.wkb): mark for sheet in sheets for mark in sheet.marks}
     marks = list(unique.values())
     shapes = _clipped(marks, image)
-    labels = np.array([mark.label for mark in marks], str)
+    labels = np.array([_label(mark) for mark in marks], str)
     ignored, checked = (np.strings.lower(labels) == word for word in (IGNORE, CHECKED))
     objects = ~(ignored | checked)
-    frame = shapely.box(0, 0, image.width, image.height)
-    example = Example(image, shapes[objects], labels[objects], frame)
+    example = Example(image, shapes[objects], labels[objects], image.frame)
     if checked.any():
         example = example.within(shapely.union_all(shapes[checked]))
     elif all(sheet.partial for sheet in sheets):

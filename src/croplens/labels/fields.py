@@ -1,41 +1,32 @@
 """Example fields: ground of one known class, marked in any of the ways that people have."""
 
 import logging
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import geopandas
 import numpy as np
-import rasterio.features
 import shapely
-from affine import Affine
 from shapely import Geometry
 
 from croplens.core.errors import LabelError
 from croplens.core.files import files_under
 from croplens.imagery.image import IMAGE_SUFFIXES, Image, Overrides
 from croplens.imagery.inputs import images_in
-from croplens.imagery.place import WGS84
 from croplens.labels import dataset, layers, masks, table
-from croplens.labels.class_raster import ClassPicture
+from croplens.labels.class_raster import ClassPicture, patches_of
 from croplens.labels.example import CHECKED, IGNORE, fitted
 from croplens.labels.finder import ImageFinder, comparable
-from croplens.labels.photos import UNKNOWN, is_photo_header, read_photos
-from croplens.labels.spreadsheet import LABEL_COLUMNS, plain_name, read_numbers, read_rows
-from croplens.labels.text import understanding
+from croplens.labels.gps_points import FIELD_COLUMNS
+from croplens.labels.gps_points import read_gps_points as _gps_points
+from croplens.labels.photos import UNKNOWN, read_photos
+from croplens.labels.spreadsheet import read_rows
 from croplens.labels.tile_sources import sources_of
-from croplens.labels.yolo import class_names
 
 log = logging.getLogger(__name__)
 
-_FIELD_COLUMNS = ("field", "field_id", "field_name", "plot", "parcel", "group")
-_LON, _LAT = ("lon", "lng", "long", "longitude"), ("lat", "latitude")
 _PICTURE_NAMES = {"labels", "label", "mask", "classes"}
-_LABEL_CELLS = 16 * 10**6  # a label raster is traced at no more than this size
-_LEAST_CELLS = 16
-_MAX_CLASSES = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +43,12 @@ class Field:
         return Path(self.image.name)
 
 
-def _frame(image: Image) -> Geometry:
-    return shapely.box(0, 0, image.width, image.height)
-
-
 def laid_over(
     layer: geopandas.GeoDataFrame, path: Path, image: Image
 ) -> Iterator[tuple[int, Geometry]]:
     """The position in the layer of each feature that lies on the image, and that part of it."""
-    shapes, frame = layers.in_pixels(layer, image, path), _frame(image)
-    finite = np.flatnonzero(np.isfinite(shapely.bounds(shapes)).all(axis=1))
-    for index in finite[shapely.intersects(frame, shapes[finite])].tolist():
+    shapes, frame = layers.in_pixels(layer, image, path), image.frame
+    for index in np.flatnonzero(shapely.intersects(frame, shapes)).tolist():
         shape = shapes[index]
         if shape.geom_type == "Point":
             if frame.contains(shape):
@@ -72,7 +58,7 @@ def laid_over(
 
 
 def field_names(layer: geopandas.GeoDataFrame, also: tuple[str, ...] = ()) -> list[str]:
-    return layers.column(layer, (*_FIELD_COLUMNS, *also)) or [""] * len(layer)
+    return layers.column(layer, (*FIELD_COLUMNS, *also)) or [""] * len(layer)
 
 
 def _from_layers(
@@ -116,53 +102,9 @@ def _own_name(shape: Geometry, name: str) -> str:
     return name if shape.area else ""
 
 
-def _gps_points(path: Path, column: str | None) -> geopandas.GeoDataFrame | None:
-    """None if the table has no longitude and latitude."""
-    with understanding(str(path)):
-        rows = read_rows(path, lambda names: all(set(names) & set(n) for n in (_LON, _LAT)))
-    if not rows or is_photo_header(list(rows[0].cells)):
-        return None
-    axes = [next(name for name in names if name in rows[0].cells) for names in (_LON, _LAT)]
-    numbers = read_numbers(rows, axes, may_be_grouped=False)
-    columns = (plain_name(column),) if column else LABEL_COLUMNS
-    for row, point in zip(rows, numbers, strict=True):
-        if not point or abs(point[0]) > 180 or abs(point[1]) > 90:
-            raise LabelError(f"{row.where}: needs a longitude and a latitude, in degrees")
-        if not row.first(columns):
-            raise LabelError(f"{row.where}: names no crop in a column {column or 'label or crop'}")
-    values = {
-        "label": [row.first(columns) for row in rows],
-        "field": [row.first([plain_name(name) for name in _FIELD_COLUMNS]) for row in rows],
-    }
-    return geopandas.GeoDataFrame(values, geometry=shapely.points(numbers), crs=WGS84)
-
-
-def _traced(picture: ClassPicture) -> geopandas.GeoDataFrame:
-    """Each patch of one class, in the picture's pixels."""
-    step = math.ceil(math.sqrt(picture.width * picture.height / _LABEL_CELLS))
-    values = np.vstack([strip.astype(np.int32) for strip in picture.strips(step)])
-    present = np.unique(values[::2, ::2]).tolist()
-    if len(present) > _MAX_CLASSES:
-        raise LabelError(
-            f"{picture.path}: has over {_MAX_CLASSES} values; a label raster has one for each "
-            "crop. To learn from photos, give a folder with a subfolder for each crop"
-        )
-    listed = picture.names() or class_names(picture.path.parent)
-    first = listed.get(0, "").casefold()
-    if first and max(present) == len(listed) and not first.startswith(("un", "no", "back")):
-        listed = {number + 1: name for number, name in listed.items()}  # a list of the crops alone
-    names = dict(zip(present, masks.names_of(present, listed), strict=True)) | listed
-    values = rasterio.features.sieve(values, min(_LEAST_CELLS, values.size - 1))
-    traced = rasterio.features.shapes(values, values != 0, transform=Affine.scale(step))
-    patches = [(shapely.geometry.shape(s), names[int(v)]) for s, v in traced if int(v) in names]
-    if not patches:
-        raise LabelError(f"{picture.path}: marks no ground; 0 stands for unlabelled")
-    return geopandas.GeoDataFrame(patches, columns=["geometry", "label"])
-
-
 def _from_picture(path: Path, images: ImageFinder) -> list[Field]:
     picture = ClassPicture(path)
-    patches, stem = _traced(picture), masks.ENDING.sub("", path.stem)
+    patches, stem = patches_of(picture), masks.ENDING.sub("", path.stem)
     if images.has_twin(path.with_stem(stem)):
         images = ImageFinder.among([images.locate(stem, path.parent, str(path))], images.overrides)
     near = images.readable()
@@ -201,7 +143,7 @@ def _from_photos(data: Path, folder: Path | None, overrides: Overrides) -> list[
     finder = ImageFinder(data, overrides)
     for photo, name in zip(photos, sources_of(photos), strict=True):
         if image := finder.open_or_warn(photo.path):
-            fields.append(Field(image, _frame(image), photo.label, name))
+            fields.append(Field(image, image.frame, photo.label, name))
     return fields
 
 

@@ -78,7 +78,8 @@ class ImageFinder:
         """The image that `labels` calls `name`, which may be a path on another computer."""
         stated = PureWindowsPath(name)  # splits at both kinds of slash
         beside = labels.parent / stated.as_posix()
-        if self.root.is_dir() and beside.suffix.lower() in IMAGE_SUFFIXES and beside.is_file():
+        found = os.path.isfile(beside)  # noqa: PTH113  Path raises for a long name
+        if found and self.root.is_dir() and beside.suffix.lower() in IMAGE_SUFFIXES:
             return Path(os.path.normpath(beside))
         stem = stated.stem if stated.suffix.lower() in IMAGE_SUFFIXES else stated.name
         candidates = self._by_stem.get(comparable(stem))

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-from PIL import Image as Pillow
 
-from croplens.core.errors import LabelError
+from croplens.core.errors import ImageError, LabelError
+from croplens.imagery import photo
 from croplens.labels.boxed import Boxed
 from croplens.labels.example import (
     DEFAULT_LABEL,
@@ -26,11 +26,18 @@ from croplens.labels.finder import ImageFinder
 from croplens.labels.text import understanding
 
 
+def _painted(text: str, where: str) -> shapely.Geometry:
+    try:
+        with photo.opened(io.BytesIO(base64.b64decode(text))) as picture:
+            return traced(np.asarray(picture))
+    except ImageError as error:
+        raise LabelError(f"{where}: its mask: {error}") from error
+
+
 def _shape(item: dict[str, Any], where: str) -> shapely.Geometry:
     kind, points = item.get("shape_type") or "polygon", np.array(item["points"], float)
     if kind == "mask":  # a PNG of what is inside the box
-        mask = np.asarray(Pillow.open(io.BytesIO(base64.b64decode(item["mask"])), formats=["PNG"]))
-        return shapely.transform(traced(mask), lambda corners: corners + points[0].astype(int))
+        return shapely.transform(_painted(item["mask"], where), lambda p: p + points[0].astype(int))
     if kind == "point":
         return shapely.Point(points[0])
     if kind == "circle":

@@ -4,15 +4,15 @@ from pathlib import Path, PureWindowsPath
 
 import geopandas
 import numpy as np
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 
 from croplens.core.errors import LabelError
 from croplens.imagery.image import Image
+from croplens.imagery.place import Place
 from croplens.labels.example import CHECKED, DEFAULT_LABEL, IGNORE, Mark, Sheet
 from croplens.labels.finder import ImageFinder
+from croplens.labels.gis_files import read_frames
 
 SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml", ".fgb")
 LABEL_COLUMNS = ("label", "class", "class_name", "classname", "species", "crop", "crop_type")
@@ -28,6 +28,12 @@ def _upright(points: np.ndarray) -> np.ndarray:
     return points * (1, -1 if points[:, 1].mean() < 0 else 1)
 
 
+def from_map(shapes: np.ndarray, place: Place) -> np.ndarray:
+    """In pixels. A shape that could not be turned into the map's CRS is empty."""
+    finite = np.isfinite(shapely.bounds(shapes)).all(axis=1)
+    return shapely.transform(np.where(finite, shapes, shapely.Polygon()), place.to_pixels)
+
+
 def in_pixels(layer: geopandas.GeoDataFrame, image: Image, path: Path) -> np.ndarray:
     """Over a plain picture, a GIS draws in pixels, with y negated. Degrees lie nowhere on one."""
     shapes = layer.geometry
@@ -39,7 +45,7 @@ def in_pixels(layer: geopandas.GeoDataFrame, image: Image, path: Path) -> np.nda
             shapes = shapes.to_crs(image.place.crs)
         except ProjError as error:
             raise LabelError(f"{path}: its CRS cannot be turned into {image.name}'s") from error
-    return shapely.transform(shapes.to_numpy(), image.place.to_pixels)
+    return from_map(shapes.to_numpy(), image.place)
 
 
 def _tidy(layer: geopandas.GeoDataFrame, path: Path, name: str) -> geopandas.GeoDataFrame:
@@ -55,11 +61,7 @@ def _tidy(layer: geopandas.GeoDataFrame, path: Path, name: str) -> geopandas.Geo
 
 def read_layers(path: Path) -> dict[str, geopandas.GeoDataFrame]:
     """Every layer with shapes, by name. Features without a geometry are passed over."""
-    try:
-        names = [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
-        read = {n: pyogrio.read_dataframe(path.absolute(), layer=n, force_2d=True) for n in names}
-    except (DataSourceError, DataLayerError) as error:
-        raise LabelError(f"{path}: is not a readable GIS layer ({error})") from error
+    read = read_frames(path)
     read = {n: each[~(each.geometry.isna() | each.geometry.is_empty)] for n, each in read.items()}
     return {name: _tidy(layer, path, name) for name, layer in read.items() if not layer.empty}
 
@@ -75,11 +77,10 @@ def _laid_over(
     sheets = []
     for image in named or rasters:
         shapes = in_pixels(layer, image, path)
-        frame = shapely.box(0, 0, image.width, image.height)
-        on_image = np.flatnonzero(shapely.intersects(frame, shapes))
+        on_image = np.flatnonzero(shapely.intersects(image.frame, shapes))
         marks = [
             Mark(labels[i] or fallback, shapes[i], f"{path}, feature {layer.index[i] + 1}")
-            for i in on_image[~shapely.touches(frame, shapes[on_image])]
+            for i in on_image[~shapely.touches(image.frame, shapes[on_image])]
         ]
         if marks:
             sheets.append(Sheet(image, marks, partial=True))

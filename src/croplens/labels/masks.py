@@ -7,7 +7,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import shapely
 
 from croplens.core import boxes as geometry
 from croplens.core.errors import ImageError, LabelError
@@ -40,6 +39,8 @@ def values_of(path: Path) -> np.ndarray:
 
 def flattened(values: np.ndarray) -> np.ndarray:
     """Grey levels or palette indices; a colour is 0x1RRGGBB."""
+    if values.dtype.kind == "f":
+        values = np.nan_to_num(values, posinf=0, neginf=0).clip(-(2**24), 2**24).astype(np.int32)
     if values.ndim == 2 or values.shape[2] < 3:
         return np.atleast_3d(values)[..., 0]
     red, green, blue = values[..., :3].astype(np.int32).transpose(2, 0, 1)
@@ -88,8 +89,7 @@ def read(root: Path, images: ImageFinder) -> list[Example]:
         image = images.named(ENDING.sub("", path.stem), path.parent, str(path))
         fitted(image, [], size, str(path))
         shapes = geometry.polygons(boxes * image.width / size[0])
-        frame = shapely.box(0, 0, image.width, image.height)
         mask = Mask(partial(_positions, path, values), names)
         labels = np.full(len(shapes), "patch")
-        examples.append(Example(image, shapes, labels, frame, label_files=(path,), mask=mask))
+        examples.append(Example(image, shapes, labels, image.frame, label_files=(path,), mask=mask))
     return examples

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from croplens.core.errors import LabelError
 from croplens.labels.records import Records, whole_number
-from croplens.labels.spreadsheet import IMAGE_COLUMNS, Row
+from croplens.labels.spreadsheet import IMAGE_COLUMNS, LAT_COLUMNS, LON_COLUMNS, Row
 
 _THERMAL = ("thermal", "thermalimage", "thermalfile", "frame", *IMAGE_COLUMNS)
 _CARD = ("cardimage", "cardfile", "cardphoto", "cardscan", "scan", "card")
 _DEPOSIT = ("depositulcm2", "depositμlcm2", "depositμlcm²", "depositulcm²", "ulcm2", "deposit")
 _LABEL = ("label", "verdict")
-_LON, _LAT = ("lon", "longitude", "lng", "long"), ("lat", "latitude")
 _X, _Y = ("x", "easting"), ("y", "northing")
 _TREE, _DATE = ("tree", "treeid", "group", "plant"), ("date", "day")
 _WANTED = "image (or lon and lat, or tree), and card or deposit_ul_cm2"
@@ -49,8 +48,8 @@ def _verdict(row: Row) -> bool | None:
 
 def read_pairings(path: Path) -> list[Pairing]:
     """The lines that have a reading. The others are canopies without a card."""
-    table = Records(path, _WANTED, _THERMAL + _LON + _X + _TREE, _CARD + _DEPOSIT + _LABEL)
-    numbers = table.numbers(_DEPOSIT, _LON, _LAT, _X, _Y, ["cardnumber"])
+    table = Records(path, _WANTED, _THERMAL + LON_COLUMNS + _X + _TREE, _CARD + _DEPOSIT + _LABEL)
+    numbers = table.numbers(_DEPOSIT, LON_COLUMNS, LAT_COLUMNS, _X, _Y, ["cardnumber"])
     # In the table that `cards` writes, the image is the card's own and the card is its number.
     measured = {"coveragepercent", "spreadmodel"} <= set(table.rows[0].cells)
     thermal = [name for name in _THERMAL if not (measured and name == "image")]

@@ -1,25 +1,24 @@
 """Placed results, boundaries and no-spray zones, as CropLens wrote them or as a GIS left them."""
 
-import warnings
+import os
 from pathlib import Path
-from typing import Any
 
 import geopandas
 import numpy as np
 import pandas as pd
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 
 from croplens.core.errors import LabelError
 from croplens.core.files import PathLike
 from croplens.imagery.place import WGS84
+from croplens.labels.gis_files import read_frames
 from croplens.labels.records import Records
-from croplens.labels.spreadsheet import Row, plain_name, read_numbers
+from croplens.labels.spreadsheet import LAT_COLUMNS, LON_COLUMNS, Row, plain_name, read_numbers
 
 _SHAPEFILE_NAME_LENGTH = 10
 _NOTHING = ("na", "n/a", "#n/a", "nan", "null", "-", "–")
+_ALSO_CALLED = {"label": ("name",), "lon": LON_COLUMNS, "lat": LAT_COLUMNS}
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _LONGEST_EDGE_M = 20.0  # an edge that is straight in one CRS is bent in another
 _DEGREE_M = 111_000
@@ -29,7 +28,7 @@ UNPLACED = "has no place on Earth; it needs a CRS, or longitudes and latitudes"
 def file_and_layer(source: PathLike) -> tuple[Path, str | None]:
     """`farm.gpkg:ponds` is one layer of a file."""
     file, _, layer = str(source).rpartition(":")
-    if Path(source).exists():
+    if os.path.exists(source):  # noqa: PTH110  Path raises for a name that is not allowed
         return Path(source), None
     if not Path(file).is_file():
         raise LabelError(f"{source}: no such file")
@@ -40,21 +39,9 @@ def read_tables(source: PathLike) -> dict[str, pd.DataFrame]:
     """Each layer or sheet that has rows, by name."""
     path, wanted = file_and_layer(source)
     if path.suffix.lower() in (".csv", ".tsv"):
-        rows = Records(path, "lon and lat", ["lon"], ["lat"]).rows
+        rows = Records(path, "lon and lat", LON_COLUMNS, LAT_COLUMNS).rows
         return {path.stem: pd.DataFrame([row.cells for row in rows])}
-    sheets = path.suffix.lower() == ".xlsx"
-    options: dict[str, Any] = {"HEADERS": "FORCE"} if sheets else {"force_2d": True}
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of heights and open rings
-            names = [name for name, kind in pyogrio.list_layers(path.absolute()) if kind or sheets]
-            if wanted and wanted not in names:
-                raise LabelError(f"{path}: has no layer {wanted}, only {', '.join(names)}")
-            tables = {
-                name: pyogrio.read_dataframe(path.absolute(), name, on_invalid="fix", **options)
-                for name in ([wanted] if wanted else names)
-            }
-    except (DataSourceError, DataLayerError) as error:
-        raise LabelError(f"{path}: is not a readable GIS layer or table ({error})") from error
+    tables = read_frames(path, wanted)
     if not any(map(len, tables.values())):
         raise LabelError(f"{source}: holds no features")
     return {name: table for name, table in tables.items() if len(table)}
@@ -63,7 +50,7 @@ def read_tables(source: PathLike) -> dict[str, pd.DataFrame]:
 def column_of(table: pd.DataFrame, name: str) -> pd.Series | None:
     """In any letter case, as a Shapefile shortens it, or as KML renames it."""
     columns = {plain_name(str(each)): each for each in table.columns if each != "geometry"}
-    forms = [name, name[:_SHAPEFILE_NAME_LENGTH], *["name"] * (name.casefold() == "label")]
+    forms = [name, name[:_SHAPEFILE_NAME_LENGTH], *_ALSO_CALLED.get(name.casefold(), ())]
     return next((table[columns[form]] for form in map(plain_name, forms) if form in columns), None)
 
 

@@ -15,6 +15,7 @@ from croplens.labels.text import read_text
 
 IMAGE_COLUMNS = ("imagepath", "image", "filename", "file", "path", "photo")
 LABEL_COLUMNS = ("label", "class", "classname", "species", "crop", "croptype")
+LON_COLUMNS, LAT_COLUMNS = ("lon", "longitude", "lng", "long"), ("lat", "latitude")
 _HEADER_WITHIN_ROWS = 50
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,]\d{3})+")
 

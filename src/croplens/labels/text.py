@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from shapely.errors import ShapelyError
+
 from croplens.core.errors import LabelError
+
+MALFORMED = (
+    OSError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError,
+    ShapelyError,
+)  # fmt: skip
 
 
 def read_text(path: Path) -> str:
@@ -21,5 +28,5 @@ def understanding(where: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise LabelError(f"{where}: lacks {error}") from error
-    except (OSError, ValueError, TypeError, IndexError, AttributeError, RecursionError) as error:
+    except MALFORMED as error:
         raise LabelError(f"{where}: cannot be understood ({error})") from error

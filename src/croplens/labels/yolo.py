@@ -21,8 +21,9 @@ def class_names(folder: Path) -> dict[int, str]:
     """The nearest list of class names, or nothing."""
     for place in (folder.absolute(), *folder.absolute().parents)[:_LEVELS_UP]:
         for path in (path for pattern in _NAME_FILES for path in sorted(place.glob(pattern))):
-            if not path.name.startswith(".") and (names := _names_in(path)):
-                return names
+            with understanding(str(path)):
+                if not path.name.startswith(".") and (names := _names_in(path)):
+                    return names
     return {}
 
 
@@ -33,22 +34,25 @@ def _names_in(path: Path) -> dict[int, str]:
         if all(numbered) and len({match[1] for match in numbered if match}) == len(numbered) > 1:
             return {int(match[1]): match[2] for match in numbered if match}
         return dict(enumerate(lines))
-    if b"names" not in path.read_bytes():  # some other program's settings
+    if not re.search(rb"\bnames\W*:", path.read_bytes()):  # some other program's settings
         return {}
     try:
         content = yaml.load(read_text(path), yaml.BaseLoader)  # a class may be called `no`
     except yaml.YAMLError as error:
         raise LabelError(f"{path}: is not valid YAML ({error})") from error
     names = content.get("names", []) if isinstance(content, dict) else []
-    with understanding(str(path)):
-        pairs = names.items() if isinstance(names, dict) else enumerate(names)
-        return {int(index): name.strip() for index, name in pairs}
+    if isinstance(names, str):
+        raise LabelError(f"{path}: its names must be a list, such as [tree, palm]")
+    pairs = names.items() if isinstance(names, dict) else enumerate(names)
+    return {int(index): name.strip() for index, name in pairs}
 
 
 def _mark(line: str, size: np.ndarray, names: dict[int, str], where: str) -> Mark:
     with understanding(where):
         number, *values = map(float, line.split())
         index = int(number)
+    if index != number or index < 0:
+        raise LabelError(f"{where}: the class must be a whole number from 0, not {number:g}")
     if names and index not in names:
         raise LabelError(f"{where}: class {index} is not among the {len(names)} named classes")
     if len(values) < 4:

@@ -9,6 +9,7 @@ from croplens.core.errors import ModelError
 FORMAT_VERSION = 1
 METADATA_KEY = "croplens"
 TASKS = ("classify", "detect", "segment")
+_RANGES = {"frame_px": (28, 2048), "scale": (1e-5, 4), "ground_cm": (1e-5, 1e7)}
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,26 @@ class Card:
             fields = json.loads(text)
             if fields["format_version"] > FORMAT_VERSION or fields["task"] not in TASKS:
                 raise ModelError("was made by a later version of CropLens; upgrade to use it")
+            if not isinstance(fields["classes"], list):
+                raise TypeError("its classes are not a list")
             fields["classes"] = tuple(map(str, fields["classes"]))
             fields["training_sets"] = tuple(TrainingSet(**s) for s in fields["training_sets"])
             card = Card(**fields)
-            if not (card.classes and 0 < card.threshold < 1 and 4 <= card.object_px <= 2048):
-                raise ValueError("its classes, threshold or object size are impossible")
-            if not (28 <= (card.frame_px or 28) <= 2048 and 0 < (card.scale or 1) <= 4):
-                raise ValueError("its frame or scale is impossible")
-        except (ValueError, KeyError, TypeError) as error:
+            _check(card)
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise ModelError(f"its card is damaged ({error})") from error
         return card
+
+
+def _check(card: Card) -> None:
+    sources = [text for each in card.training_sets for text in vars(each).values()]
+    # Joining fails for anything but text, and encoding for half a letter.
+    "".join([card.architecture, card.precision, card.preprocessing, *sources]).encode()
+    card.to_json().encode()
+    if not (card.classes and 0 < card.threshold < 1 and 4 <= card.object_px <= 2048):
+        raise ValueError("its classes, threshold or object size are impossible")
+    for name, (low, high) in _RANGES.items():
+        if (value := getattr(card, name)) is not None and not low <= value <= high:
+            raise ValueError(f"its {name} is impossible")
+    if not isinstance(card.frame_px, int | None) or not isinstance(card.validation, dict):
+        raise TypeError("its frame or its scores are of the wrong kind")

@@ -8,6 +8,7 @@ import base64
 import io
 import zipfile
 from dataclasses import dataclass, fields
+from tokenize import TokenError
 
 import numpy as np
 
@@ -17,6 +18,10 @@ HEAD_KEY = "croplens.head"
 DECLINE = -1
 """The owner of prototypes that stand for what the model should not name."""
 NO_FAMILY = -1
+_DAMAGE = (
+    ValueError, TypeError, LookupError, EOFError, OSError, RuntimeError, MemoryError,
+    OverflowError, SyntaxError, TokenError, zipfile.BadZipFile,
+)  # fmt: skip
 _SOFTNESS = 0.015  # of the step from strange to familiar
 
 
@@ -111,10 +116,30 @@ class Head:
     @staticmethod
     def decode(text: str) -> "Head":
         try:
-            with np.load(io.BytesIO(base64.b64decode(text)), allow_pickle=False) as arrays:
-                space = Space(*(arrays[f.name].astype(np.float32) for f in fields(Space)))
-                head = Head(space, *(arrays[f.name] for f in fields(Head)[1:]))
-            head.verdict(*head.compare(space.centre))
-        except (ValueError, KeyError, IndexError, EOFError, zipfile.BadZipFile) as error:
+            arrays = _arrays(base64.b64decode(text))
+            space = Space(*(arrays[f.name].astype(np.float32) for f in fields(Space)))
+            head = Head(space, *(arrays[f.name] for f in fields(Head)[1:]))
+            _check(head)
+        except _DAMAGE as error:
             raise ModelError(f"its head is damaged ({error})") from error
         return head
+
+
+def _arrays(stored: bytes) -> dict[str, np.ndarray]:
+    with zipfile.ZipFile(io.BytesIO(stored)) as archive:
+        if any(each.compress_type for each in archive.infolist()):  # it could unpack to any size
+            raise ValueError("it is compressed")
+    with np.load(io.BytesIO(stored), allow_pickle=False) as arrays:
+        return {name: np.asarray(array) for name, array in arrays.items()}
+
+
+def _check(head: Head) -> None:
+    count, centre = len(head.prototypes), head.space.centre
+    if any(a.shape != (count,) or a.dtype.kind != "i" for a in (head.owners, head.families)):
+        raise ValueError("its classes do not fit its prototypes")
+    if not (centre.ndim == 1 and head.owners.min() >= DECLINE and float(head.temperature) > 0):
+        raise ValueError("its classes or its temperature are impossible")
+    with np.errstate(all="ignore"):
+        logits, likeness = head.compare(centre + head.space.spread)
+        if logits.shape != (count,) or np.isnan(head.verdict(logits, likeness)[1]):
+            raise ValueError("it gives no answer")

@@ -13,7 +13,7 @@ from croplens.core.errors import ImageError
 
 _HEADING_LINES = 60
 _LEAST_PICTURE_PX = 20
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r"°\s*F\b|\b(fahrenheit|kelvin)\b|[(\[][FK][)\]]", re.IGNORECASE)
 
 

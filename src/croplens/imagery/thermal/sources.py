@@ -9,14 +9,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, ImageOps
 from PIL import Image as Pillow
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 from rasterio.windows import Window as GdalWindow
 
 from croplens.core.errors import ImageError, InMemoryError, OptionError
-from croplens.imagery import photo, raster
+from croplens.imagery import exif, photo, raster
 from croplens.imagery.place import Place
 from croplens.imagery.source import Shot, Window
 from croplens.imagery.thermal import dji, flir
@@ -79,11 +78,9 @@ class ThermalSource:
 
     def note_shot(self, path: Path) -> None:
         """Take the position and the date from the file's EXIF, if it has any."""
-        with suppress(ImageError), photo.opened(path) as picture:
-            taken = picture.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-            day = re.match(r"(\d{4})\D(\d\d)\D(\d\d)", str(taken))
-            self.date = day and "-".join(day.groups())
-            self.shot = photo.PhotoSource(path, None).shot
+        with suppress(ImageError):
+            picture = photo.PhotoSource(path, None)
+            self.shot, self.date = picture.shot, picture.date
 
 
 def _possible(celsius: np.ndarray) -> np.ndarray:
@@ -118,10 +115,8 @@ class RadiometricJpeg(Frame):
     def _upright(self) -> np.ndarray:
         with photo.opened(self._path) as picture:
             segments = getattr(picture, "applist", [])
-            orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
-        values = Pillow.fromarray(self._stored(segments))
-        values.getexif()[ExifTags.Base.Orientation] = orientation
-        return np.asarray(ImageOps.exif_transpose(values))
+            orientation = exif.Tags.of(picture).orientation
+        return np.asarray(exif.upright(Pillow.fromarray(self._stored(segments)), orientation))
 
     def _stored(self, segments: list[tuple[str, bytes]]) -> np.ndarray:
         if exposure := flir.read(segments):
