@@ -47,11 +47,9 @@ def network(steps: list[tuple[str, list, dict]]) -> bytes:
     return helper.make_model(graph, ir_version=8, opset_imports=opsets).SerializeToString()
 
 
-def by_colour(stride: int, weights: list, biases: list, window: int = 0) -> list:
-    """For each cell, weighted sums of the mean colour around it."""
-    window = window or stride
-    pooling = {"kernel_shape": [window] * 2, "strides": [stride] * 2}
-    pooling["pads"] = [(window - stride) // 2] * 4
+def by_colour(stride: int, weights: list, biases: list) -> list:
+    """For each cell, weighted sums of the mean colour in it."""
+    pooling = {"kernel_shape": [stride] * 2, "strides": [stride] * 2}
     mixing = [np.float32(weights)[..., None, None], np.float32(biases)]
     return [("AveragePool", [], pooling), ("Conv", mixing, {})]
 
@@ -69,8 +67,13 @@ def head(*colours: tuple) -> dict[str, str]:
 
 
 def detectors() -> dict[str, Model]:
-    none = [0, 0, 0]
-    maps = by_colour(4, [GREENNESS, *[none] * 4, none, GREENNESS], [0, 0, 0, 0, 0, 0, 0], 20)
+    # A crown is a green disc of 24 pixels in a ring that is not green.
+    apart = np.hypot(*np.indices((9, 9)) - 4)
+    disc, ring = apart < 2.5, (apart > 3) & (apart < 4.5)
+    weights = np.zeros((7, 1, 9, 9), np.float32)
+    weights[0], weights[6] = disc / disc.sum() - ring / ring.sum(), disc / disc.sum()
+    crowns = ("Conv", [weights, np.float32([-7, 0, 0, 0, 0, 0, 0])], {"pads": [4] * 4})
+    maps = [*by_colour(4, [GREENNESS], [0]), crowns]
     rows = np.float32([[[60, 70, 84, 94, 0.8, 1], [90, 60, 99, 99, 0.2, 0]]])
     listing = [
         ("ReduceMean", [], {"axes": [1, 2, 3], "keepdims": 0}),

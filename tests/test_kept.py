@@ -65,7 +65,7 @@ def test_the_classifiers_name_and_decline(name):
     photos = [FIELDS[:96, :96], FIELDS[:96, -96:], np.full((96, 96, 3), BLUE, np.uint8)]
     table = croplens.predict(kept(name), photos).table
     assert table.label.tolist() == ["maize", "soil", "unknown"]
-    assert table.confidence[:2].tolist() == pytest.approx([0.87, 0.88], abs=0.01)
+    assert table.confidence[:2].tolist() == pytest.approx([0.891, 0.894], abs=0.01)
     if name == "severities":
         assert table.named_severity[:2].tolist() == ["general", "serious"]
 
