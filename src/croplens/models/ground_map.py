@@ -191,7 +191,8 @@ def _coded(head: Head, features: np.ndarray) -> tuple[int, int]:
 
 
 def _named_tile(model: Model, image: Image, window: Window) -> tuple[int, int]:
-    scale = min(SIDE_PX / max(window[2:]), 1)
+    side_px = model.card.frame_px or SIDE_PX
+    scale = min(side_px / max(window[2:]), 1)
     width, height = (max(1, round(side * scale)) for side in window[2:])
     onto = Affine.scale(width / window.width, height / window.height)
     rgb = image.warp(onto @ Affine.translation(-window.x, -window.y), width, height)
@@ -199,8 +200,8 @@ def _named_tile(model: Model, image: Image, window: Window) -> tuple[int, int]:
     is_whole = window[2:] == (image.width, image.height)
     if valid.mean() <= (0 if is_whole else 0.5):
         return 0, 0
-    rgb = image.resized(SIDE_PX, SIDE_PX) if is_whole else mirrored(rgb, valid)
-    return _coded(model.head, pool(model.engine.run(resize(rgb, SIDE_PX, SIDE_PX))))
+    rgb = image.resized(side_px, side_px) if is_whole else mirrored(rgb, valid)
+    return _coded(model.head, pool(model.engine.run(resize(rgb, side_px, side_px))))
 
 
 def _by_tile(
@@ -232,6 +233,8 @@ def map_ground(
     card, longest = model.card, max(image.width, image.height)
     if len(card.classes) >= STRANGE:
         raise ModelError(f"a map holds at most {STRANGE - 1} classes, not {len(card.classes)}")
+    if card.preprocessing.startswith("thermal"):
+        raise ModelError("this model reads temperatures; run it with `croplens spray --model`")
     if card.architecture != ground.ARCHITECTURE:
         # Cards note the size of their examples up to a limit, and older ones not at all.
         own = SIDE_PX if card.object_px == type(card).object_px else card.object_px

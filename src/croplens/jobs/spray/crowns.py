@@ -14,6 +14,7 @@ from croplens.imagery.image import Image
 from croplens.imagery.place import WGS84
 from croplens.jobs import saved
 from croplens.labels import placed
+from croplens.labels.layers import from_map
 
 _UNSTATED_DIAMETER_M = 1.5  # within nearly any crown
 
@@ -33,7 +34,7 @@ class Crowns:
             shapes = self.shapes if self.shapes.crs == place.crs else self.shapes.to_crs(place.crs)
         except ProjError as error:
             raise ImageError("the trees' CRS cannot be turned into its own") from error
-        boxes = shapely.bounds(shapely.transform(shapes.to_numpy(), place.to_pixels))
+        boxes = shapely.bounds(from_map(shapes.to_numpy(), place))
         points = geometry.areas(boxes) == 0
         extents = self.diameters_m[points, None] / image.pixel_m
         boxes[points] = geometry.around(boxes[points, :2], extents)
