@@ -15,6 +15,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import shapely
+from croplens.labels.crowns import read_crowns
 from PIL import ExifTags
 from PIL import Image as Pillow
 
@@ -28,7 +29,6 @@ from croplens.jobs.prescription.rates import assign
 from croplens.jobs.prescription.targets import read_targets
 from croplens.labels import truth
 from croplens.labels.boundaries import Boundaries
-from croplens.labels.crowns import read_crowns
 from croplens.labels.dataset import read_set
 from croplens.labels.fields import read_fields
 from croplens.labels.outlines import Outlines

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import combinations
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from croplens.core.errors import ImageError
 from croplens.core.progress import Progress
@@ -17,7 +19,7 @@ from croplens.imagery.photo import MAX_PIXELS
 from croplens.imagery.source import Window
 
 _SIDE_PX = 1600  # features are found at no more than this size
-_FEATURES = 8000
+_FEATURES, _GLANCE_FEATURES = 8000, 500
 _DISTINCT = 0.75  # Lowe's ratio
 _TOLERANCE_PX = 2.5
 _LEAST_MATCHES = 15
@@ -45,7 +47,10 @@ def _features(image: Image) -> _Features:
     sift = cv2.SIFT_create(_FEATURES, contrastThreshold=0.02, enable_precise_upscale=True)
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     keys, descriptors = sift.detectAndCompute(grey, valid_pixels(rgb).view(np.uint8))
-    points = np.reshape([key.pt for key in keys], (-1, 2))
+    # The largest first: they are the likeliest to be found again, and they lie all over.
+    order = np.argsort([-key.size for key in keys], kind="stable")
+    points = np.reshape([key.pt for key in keys], (-1, 2))[order]
+    descriptors = descriptors[order] if len(keys) else descriptors
     points = (points + 0.5) * (image.width, image.height) / size - 0.5
     return _Features(points.astype(np.float32), descriptors, _TOLERANCE_PX * shrink)
 
@@ -109,16 +114,37 @@ def _match(image: Image, one: _Features, other: _Features) -> Placed | None:
     return None
 
 
+def _promise(one: _Features, other: _Features) -> int:
+    """How well two photos match by a few of their features, at a small part of the cost."""
+    if min(len(one.points), len(other.points)) < _LEAST_MATCHES:
+        return 0
+    few = (each._replace(descriptors=each.descriptors[:_GLANCE_FEATURES]) for each in (one, other))
+    return len(_pairs(*few)[0])
+
+
+def _links(images: Sequence[Image], progress: Progress) -> dict[tuple[int, int], Placed]:
+    """The most promising overlaps that join all that can be joined. No others are matched."""
+    features, links = list(ordered_map(_features, images)), {}
+    untried = list(combinations(range(len(images)), 2))
+    untried.sort(key=lambda pair: -_promise(features[pair[0]], features[pair[1]]))
+    joined = DisjointSet(range(len(images)))
+    while untried := [pair for pair in untried if not joined.connected(*pair)]:
+        hoped = deepcopy(joined)
+        chosen = [pair for pair in untried if hoped.merge(*pair)]
+        found = ordered_map(lambda p: _match(images[p[1]], features[p[1]], features[p[0]]), chosen)
+        for (one, other), link in zip(chosen, found, strict=True):
+            untried.remove((one, other))
+            if link:
+                joined.merge(one, other)
+                links[one, other] = link
+                links[other, one] = link._replace(matrix=np.linalg.inv(link.matrix))
+            progress("Matching photos", len(links) / 2 / len(images))
+    return links
+
+
 def align(images: Sequence[Image], progress: Progress) -> list[Placed]:
     """Each photo's place on the first, by way of the best overlaps. All must hang together."""
-    features, links = list(ordered_map(_features, images)), {}
-    pairs = list(combinations(range(len(images)), 2))
-    found = ordered_map(lambda p: _match(images[p[1]], features[p[1]], features[p[0]]), pairs)
-    for number, ((one, other), link) in enumerate(zip(pairs, found, strict=True), 1):
-        progress("Matching photos", number / len(pairs))
-        if link:
-            links[one, other] = link
-            links[other, one] = link._replace(matrix=np.linalg.inv(link.matrix))
+    links = _links(images, progress)
     placed = {0: Placed(np.eye(3), 0)}
     while reachable := [pair for pair in links if pair[0] in placed and pair[1] not in placed]:
         known, new = max(reachable, key=lambda pair: links[pair].matches)

@@ -43,12 +43,15 @@ def _chunk(kind: bytes, data: bytes) -> bytes:
     return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
 
 
+PNG_MARK = _chunk(b"tEXt", b"Comment\0" + OVERLAY_MARK.encode())
+
+
 def png_of_strips(image: Image, strips: Iterable[np.ndarray]) -> Iterator[bytes]:
     """From grey strips, top to bottom. Pillow would need them all in memory."""
     packer = zlib.compressobj(1)
     yield b"\x89PNG\r\n\x1a\n"
     yield _chunk(b"IHDR", struct.pack(">2I5B", image.width, image.height, 8, 0, 0, 0, 0))
-    yield _chunk(b"tEXt", b"Comment\0" + OVERLAY_MARK.encode())
+    yield PNG_MARK
     for strip in strips:  # each row begins with its filter: none
         yield _chunk(b"IDAT", packer.compress(np.pad(strip, ((0, 0), (1, 0))).tobytes()))
     yield _chunk(b"IDAT", packer.flush()) + _chunk(b"IEND", b"")

@@ -4,9 +4,9 @@ import io
 import math
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image as Pillow
-from PIL.PngImagePlugin import PngInfo
 
 from croplens.core.errors import OutputError
 from croplens.core.threads import ordered_map
@@ -14,12 +14,16 @@ from croplens.imagery.inputs import OVERLAY_MARK
 from croplens.outputs.drawing import full_legend
 from croplens.outputs.findings import Findings, Picture
 from croplens.outputs.lettering import PAPER, caption
+from croplens.outputs.masks import PNG_MARK
 
 MAX_SIDE_PX = 6000
 MAX_PANELS = 400
+_PNG_HEADER_BYTES = 33
 
 
 def _stacked(parts: list[Pillow.Image], across: bool, gap: int = 0) -> Pillow.Image:
+    if len(parts) == 1:
+        return parts[0]
     sizes = np.array([part.size for part in parts])
     axis = 0 if across else 1
     ends = (sizes[:, axis] + gap).cumsum() - gap
@@ -53,14 +57,14 @@ def draw(findings: Findings) -> Pillow.Image:
     return _stacked(lines, across=False)
 
 
-def save_png(picture: Pillow.Image, draft: Path) -> None:
-    info = PngInfo()
-    info.add_text("Comment", OVERLAY_MARK)
-    picture.save(draft, "PNG", pnginfo=info, compress_level=1)
+def as_png(picture: Pillow.Image) -> bytes:
+    """By OpenCV, which is several times as fast as Pillow but writes no comment."""
+    encoded = cv2.imencode(".png", cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR))[1].data
+    return b"".join([encoded[:_PNG_HEADER_BYTES], PNG_MARK, encoded[_PNG_HEADER_BYTES:]])
 
 
 def write_png(findings: Findings, draft: Path) -> None:
-    save_png(draw(findings), draft)
+    draft.write_bytes(as_png(draw(findings)))
 
 
 def save_jpeg(picture: Pillow.Image, draft: Path, quality: int, comment: str = "") -> None:

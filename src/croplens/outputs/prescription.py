@@ -12,7 +12,7 @@ from croplens.core.files import PathLike, replacing
 from croplens.outputs import agras, isoxml, postgis, rate_shapefile
 from croplens.outputs.findings import Findings
 from croplens.outputs.layers import SHAPEFILE_EXTRAS
-from croplens.outputs.overlay import save_png
+from croplens.outputs.overlay import as_png
 from croplens.outputs.rate_map import Files, RateMap
 from croplens.outputs.result import Result, spare
 
@@ -83,9 +83,8 @@ class Prescription(Result):
             return super().save(path)
         path = Path(path)
         folder, name = _folder_and_name(path, self.format)
-        files, picture = FORMATS[self.format](self.plan, name), io.BytesIO()
-        save_png(self.plot(), picture)  # type: ignore[arg-type]
-        files |= {f"{name}_rates.csv": self._rate_table(), f"{name}_rates.png": picture.getvalue()}
+        files, picture = FORMATS[self.format](self.plan, name), as_png(self.plot())
+        files |= {f"{name}_rates.csv": self._rate_table(), f"{name}_rates.png": picture}
         if path.suffix.lower() == ".zip":
             files = {path.name: _zipped(files)}
         targets = {folder / within: content for within, content in files.items()}
