@@ -4,6 +4,7 @@ The orchard is a patchwork of the two citrus test plots, flipped at random, at t
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import shapely
-from harness import HERE, measured, median_run, peer_python, print_table
+from harness import HERE, median_run, peer_python, print_table
 from rasterio.windows import Window
 
 import croplens
@@ -24,6 +25,12 @@ from croplens.labels.example import Example
 from croplens.models.scores import figures, match_model
 
 JOIN_PX = 24  # trees cut where two patches meet are not scored
+AVX2_ONLY = {
+    "OV_CPU_MAX_ISA": "AVX2",  # OpenVINO needs both of these
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX",
+}
 
 OURS = """
 import json, sys, time, numpy, croplens
@@ -64,7 +71,7 @@ def patchwork(plots: list[Example], path: Path, side: int, tiled: bool = True) -
 
 def network_alone() -> float:
     """Megapixels a second on all cores, with nothing to read, merge or write."""
-    engine, tile = croplens.load_model().engine, np.zeros((1280, 1280, 3), np.uint8)
+    engine, tile = croplens.load_model().engine.steady(), np.zeros((1280, 1280, 3), np.uint8)
     list(ordered_map(engine.run, [tile] * 8))
     started = time.perf_counter()
     list(ordered_map(engine.run, [tile] * 60))
@@ -75,6 +82,9 @@ def beside_the_peers(plots: list[Example], folder: Path, peers: Path) -> None:
     orchard, model = patchwork(plots, folder / "orchard.tif", 10_000), croplens.load_model()
     ours = median_run([sys.executable, "-c", OURS, "orchard.tif", "ours.gpkg"], folder)
     runs = {"CropLens": {**ours, "megapixels": 100.0}}
+    patchwork(plots, folder / "strips.tif", 10_000, tiled=False)
+    strips = median_run([sys.executable, "-c", OURS, "strips.tif", "ours.gpkg"], folder)
+    runs["CropLens, from a GeoTIFF in strips"] = {**strips, "megapixels": 100.0}
     for name, title, repeats in (
         ("yolo", "SAHI, YOLO26n on OpenVINO", 3),
         ("yolo-tuned", "The same, overlap cut from 20 to 5 %", 3),
@@ -99,36 +109,17 @@ def beside_the_peers(plots: list[Example], folder: Path, peers: Path) -> None:
     print("On this raster:", figures([match_model(model, orchard)], model.card.threshold), "\n")
 
 
-def growth(plots: list[Example], folder: Path) -> None:
-    rows = []
-    for side, tiled in ((1000, True), (10_000, True), (10_000, False), (31_623, True)):
-        patchwork(plots, folder / "grown.tif", side, tiled)
-        command = [sys.executable, "-m", "croplens", "trees", "grown.tif", "--json"]
-        run = measured([*command, "-o", "grown.gpkg"], folder)
-        layout = "tiled" if tiled else "striped"
-        rows.append([side**2 / 1e6, layout, run["count"], run["process_seconds"], run["peak_mb"]])
-    print_table(["Megapixels", "Layout", "Trees", "Seconds, with start-up", "Peak MB"], rows)
-
-
-def formats(folder: Path) -> None:
-    result, rows = croplens.count_trees(folder / "orchard.tif"), []
-    for suffix in (".csv", ".gpkg", ".shp", ".geojson", ".kml", ".xlsx", ".jpg", ".png", ".html"):
-        started = time.perf_counter()
-        result.save(folder / f"saved{suffix}")
-        rows.append([suffix, time.perf_counter() - started])
-    print_table(["Format", "Seconds to save"], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="their venv")
+    parser.add_argument("--avx2", action="store_true", help="use no later instructions, on x86")
     options = parser.parse_args()
+    if options.avx2 and not AVX2_ONLY.items() <= os.environ.items():  # they are read at the start
+        os.execve(sys.executable, sys.orig_argv, {**os.environ, **AVX2_ONLY})
     plots = read_examples(options.data / "trees/citrus_colombia/test")
     with tempfile.TemporaryDirectory() as scratch:
         beside_the_peers(plots, Path(scratch), peer_python(options.peers))
-        formats(Path(scratch))
-        growth(plots, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -32,3 +35,13 @@ def test_eight_bits_and_a_fixed_size_change_the_scores_little(scene):
     floats, stepped = (expit(each.run(rgb)[0][0]) for each in (model.engine, model.engine.steady()))
     assert model.engine.metadata(RANGES_KEY)
     assert np.abs(stepped - floats)[floats > 0.2].mean() < 0.03
+
+
+def test_a_cpu_that_is_limited_to_avx2_counts_the_same(ortho, counted):
+    code = (
+        "import sys, croplens, croplens.models.scanning as s; s.MANY_TILES = 0;"
+        "print(croplens.count_trees(sys.argv[1], scale=1).summary['count'])"
+    )
+    limited = {**os.environ, "OV_CPU_MAX_ISA": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+    said = subprocess.check_output([sys.executable, "-c", code, ortho], env=limited)
+    assert abs(int(said) - len(counted.table)) <= 1
