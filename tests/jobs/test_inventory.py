@@ -227,6 +227,10 @@ def test_a_plain_picture_has_rows_and_no_metres(farm):
     assert result.summary["by_block"][0]["planted_area_ha"] is None
 
 
+def test_a_grey_picture_has_no_vigour(farm):
+    assert croplens.count_trees(farm.rgb[..., 1], inventory=True).table.vigour.isna().all()
+
+
 def test_layers_that_do_not_fit_are_refused_with_the_cause(farm, tmp_path):
     far = Affine.translation(9000, 0) @ TRANSFORM
     elsewhere = write_raster(tmp_path / "far.tif", np.ones((9, 9), "f4"), transform=far)

@@ -60,6 +60,8 @@ def values(index: Index, means: np.ndarray, rgb: np.ndarray) -> tuple[str, np.nd
     """The index that holds, and each tree's value, from the crowns' mean bands and colours."""
     high, low = means.T if len(index.bands) == 2 else (rgb[:, 1], rgb[:, 0])
     found = means[:, 0] if len(index.bands) == 1 else (high - low) / (high + low + 1e-12)
+    if not index.bands and np.array_equal(high, low):  # a grey picture
+        found = np.full(len(found), np.nan)
     known = ~np.isnan(found)
     if len(index.bands) == 1 and np.abs(found[known]).max(initial=0) > 1.01:
         raise OptionError(f"{index.bands[0].layer.path}: {index.name} must lie between -1 and 1")
