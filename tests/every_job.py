@@ -79,7 +79,7 @@ def _stitch(inputs):
 
 
 def _evaluate(inputs, model=None):
-    rows = [(name, *box, "橄榄") for name in list_inputs(inputs) for box in CROWNS]
+    rows = [(Path(name).absolute(), *box, "橄榄") for name in list_inputs(inputs) for box in CROWNS]
     with tempfile.TemporaryDirectory() as folder:
         labels = write_boxes(Path(folder, "labels.csv"), rows)
         return croplens.evaluate(model or kept("centre-point"), labels)

@@ -302,8 +302,11 @@ def test_spray_takes_a_messy_folder_with_odd_names(heat, tmp_path, monkeypatch):
 
 
 def as_a_spreadsheet_saves(table, path):
-    text = table.rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False)
-    path.write_text("Orchard 7\n\n" + text.replace("\n", "\n;;\n", 3), "utf-8-sig")
+    text = table.rename(columns=str.upper).to_csv(
+        sep=";", lineterminator="\n", decimal=",", index=False
+    )
+    text = text.replace("\n", "\n;;\n", 3) + "Total" + ";999" * (table.shape[1] - 1)
+    path.write_text("Orchard 7\n\n" + text, "utf-8-sig")
     return path
 
 
@@ -319,6 +322,11 @@ def test_a_tree_result_serves_in_any_form(form, clean, heat, tmp_path):
     again = JOBS["trees"].run(write_raster(tmp_path / "a.tif", GROVE), since=path)
     assert (len(again.table), len(again.lost.table), again.summary["new"]) == (len(trees), 0, 0)
     assert len(spray(write_raster(tmp_path / "t.tif", heat), trees=path).table) == len(trees)
+
+
+def test_full_width_letters_name_the_same_class(clean):
+    trees = clean("trees").table.assign(label="\uff4f\uff41\uff4b")
+    assert prescribe(trees, rates="oak=9").table.rate.max() == 9
 
 
 def test_a_hostile_class_stays_text_in_a_prescription(clean, tmp_path):

@@ -1,6 +1,7 @@
 """Placed results, boundaries and no-spray zones, as CropLens wrote them or as a GIS left them."""
 
 import os
+import re
 from pathlib import Path
 
 import geopandas
@@ -19,6 +20,8 @@ from croplens.labels.spreadsheet import LAT_COLUMNS, LON_COLUMNS, Row, plain_nam
 _SHAPEFILE_NAME_LENGTH = 10
 _NOTHING = ("na", "n/a", "#n/a", "nan", "null", "-", "–")
 _ALSO_CALLED = {"label": ("name",), "lon": LON_COLUMNS, "lat": LAT_COLUMNS}
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|average|mean):?")
+"""The first cell of a row that a spreadsheet added. Its coordinates are no place."""
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _LONGEST_EDGE_M = 20.0  # an edge that is straight in one CRS is bent in another
 _DEGREE_M = 111_000
@@ -40,7 +43,8 @@ def read_tables(source: PathLike) -> dict[str, pd.DataFrame]:
     path, wanted = file_and_layer(source)
     if path.suffix.lower() in (".csv", ".tsv"):
         rows = Records(path, "lon and lat", LON_COLUMNS, LAT_COLUMNS).rows
-        return {path.stem: pd.DataFrame([row.cells for row in rows])}
+        places = [row for row in rows if not _TOTAL.fullmatch(next(iter(row.cells.values())))]
+        return {path.stem: pd.DataFrame([row.cells for row in places])}
     tables = read_frames(path, wanted)
     if not any(map(len, tables.values())):
         raise LabelError(f"{source}: holds no features")
@@ -57,7 +61,7 @@ def column_of(table: pd.DataFrame, name: str) -> pd.Series | None:
 def words(column: pd.Series) -> pd.Series:
     """Values as comparable text: each format has its own way with NULL, true and false."""
     positions, values = pd.factorize(column.astype("string").fillna(""))
-    text = pd.Series(values).str.strip().str.normalize("NFC").str.casefold()
+    text = pd.Series(values).str.strip().str.normalize("NFKC").str.casefold()
     text = text.str.replace(r"^'(?=[=+\-@])", "", regex=True)
     text = text.replace(_TRUTHS | dict.fromkeys(_NOTHING, ""))
     return text.take(positions).set_axis(column.index)
