@@ -71,6 +71,7 @@ def server(monkeypatch):
         do_HEAD = do_GET
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("GDAL_HTTP_TIMEOUT", "1")  # GDAL may wait while it keeps this thread out
     with ThreadingHTTPServer(("127.0.0.1", 0), Counting) as own:
         own.calls, own.url = 0, f"http://127.0.0.1:{own.server_port}/a.tif"
         Thread(target=own.serve_forever, args=[0.01]).start()
