@@ -17,7 +17,7 @@ from croplens.core.errors import LabelError
 from croplens.labels.text import MALFORMED, read_text
 
 _BINARY = (b"\0\0\x27\x0a", b"SQLite format 3\0", b"fgb\3fgb", b"PK\3\4")
-_JSON, _KML = re.compile(rb"(\xef\xbb\xbf)?[\s\x1e]*\{"), re.compile(rb"<kml[\s>]")
+_JSON, _KML = re.compile(rb"(\xef\xbb\xbf)?[\s\x1e]*\{"), re.compile(rb"<kml[\s>:]")
 _SERVICE = re.compile(rb"(?i)<OGR|<(wfs|gml):|WFS_Capabilities|gdal_streamed_alg")
 _MAY_LINK = re.compile(rb'(?i)"(href|url)"|\\u00[4-7]')
 _KINDS = "it is no GeoPackage, Shapefile, GeoJSON, KML or FlatGeobuf"
