@@ -2,6 +2,7 @@
 
 import json
 import random
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -50,6 +51,18 @@ def test_a_damaged_raster_is_read_or_refused(tmp_path):
             except ImageError:
                 refused += 1
     assert 50 < refused < 300
+
+
+def test_thousands_of_bands_are_refused(tmp_path):
+    with pytest.raises(ImageError, match="claims 2,001 bands"):
+        open_image(write_raster(tmp_path / "a.tif", np.ones((1, 1, 2001), np.uint8)))
+
+
+def test_a_photo_that_wants_too_much_memory_is_named(tmp_path, monkeypatch):
+    Image.fromarray(GROUND).save(tmp_path / "a.png")
+    monkeypatch.setattr(Image.Image, "tobytes", Mock(side_effect=MemoryError))
+    with pytest.raises(ImageError, match="too large for the memory"):
+        pixels_of(tmp_path / "a.png")
 
 
 def test_a_georeference_that_lies_on_no_map_is_refused(tmp_path):

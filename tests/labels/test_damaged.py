@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from drawn import save
 from helpers import write_raster
 
 from croplens.core.errors import LabelError
@@ -65,6 +66,13 @@ def test_the_cause_is_named(image, name, content, cause):
     image.with_name(name).write_text(text, "latin-1")
     with pytest.raises(LabelError, match=cause):
         read_set(image.parent)
+
+
+def test_a_mask_of_another_shape_is_refused_before_it_is_decoded(image):
+    mask = save(image.with_name("a_mask.png"), np.zeros((9000, 32), np.uint8))
+    mask.write_bytes(mask.read_bytes()[:60])
+    with pytest.raises(LabelError, match="was made on 32 × 9000"):
+        read_set(image.parent, outlines=True)
 
 
 def test_a_name_too_long_for_a_file_is_a_missing_image(image):

@@ -19,6 +19,7 @@ from croplens.models.head import HEAD_KEY, Head
         {"ground_cm": "12"}, {"ground_cm": 1e308}, {"scale": 1e-320}, {"frame_px": 99.5},
         {"architecture": 1}, {"preprocessing": None}, {"classes": "ab"}, {"classes": ["\ud800"]},
         {"validation": []}, {"training_sets": [{"name": 1}]},
+        {"validation": {"threshold_ul_cm2": "0.1"}},
     ],
 )  # fmt: skip
 def test_a_card_with_an_impossible_field_is_refused(change):

@@ -43,6 +43,8 @@ def opened(path: Path | BinaryIO) -> Iterator[Pillow.Image]:
             yield photo
     except PermissionError as error:
         raise ImageError("no permission to read it") from error
+    except MemoryError:  # Pillow sets aside whatever length a PNG claims for a chunk
+        raise ImageError("damaged, or too large for the memory that is free") from None
     except exif.DAMAGE as error:
         raise ImageError(f"damaged, cut short or not an image ({error})") from error
 

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 MAX_PIXELS = 200 * 10**9
 MAX_SIDE = 2_000_000
+MAX_BANDS = 2000
 MAX_BLOCK_PIXELS = 500 * 10**6
 # Other drivers, such as WMS, would take a local file as an order to fetch from the network.
 _DRIVERS = ["GTiff", "VRT", "JP2OpenJPEG", "PNG", "JPEG", "BMP", "WEBP", "HFA"]
@@ -143,8 +144,8 @@ def _colour_bands(dataset: DatasetReader) -> list[int]:
 def stored_block(dataset: DatasetReader) -> tuple[int, int]:
     """Block width and height; a VRT has those of its parts. Ask before anything is read."""
     _refuse_far_overviews(dataset)
-    if not dataset.count:
-        raise ImageError("has no bands")
+    if not 0 < dataset.count <= MAX_BANDS:
+        raise ImageError(f"claims {dataset.count:,} bands; a raster has from 1 to {MAX_BANDS:,}")
     if dataset.driver != "VRT":
         return dataset.block_shapes[0][::-1]
     blocks = []

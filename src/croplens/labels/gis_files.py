@@ -17,10 +17,10 @@ from croplens.core.errors import LabelError
 from croplens.labels.text import MALFORMED, read_text
 
 _BINARY = (b"\0\0\x27\x0a", b"SQLite format 3\0", b"fgb\3fgb", b"PK\3\4")
-_JSON, _KML = re.compile(rb"(\xef\xbb\xbf)?[\s\x1e]*\{"), re.compile(rb"<kml[\s>:]")
+_JSON, _XML = re.compile(rb"(\xef\xbb\xbf)?[\s\x1e]*\{"), re.compile(rb"<(kml|gpx)[\s>:]")
 _SERVICE = re.compile(rb"(?i)<OGR|<(wfs|gml):|WFS_Capabilities|gdal_streamed_alg")
 _MAY_LINK = re.compile(rb'(?i)"(href|url)"|\\u00[4-7]')
-_KINDS = "it is no GeoPackage, Shapefile, GeoJSON, KML or FlatGeobuf"
+_KINDS = "it is no GeoPackage, Shapefile, GeoJSON, KML, GPX or FlatGeobuf"
 
 
 def _unlinked(member: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def _require_own_shapes(path: Path) -> None:
     if _JSON.match(head):
         if _MAY_LINK.search(path.read_bytes()):
             json.loads(read_text(path), object_hook=_unlinked)
-    elif not (head.startswith(_BINARY) or _KML.search(text)):
+    elif not (head.startswith(_BINARY) or _XML.search(text)):
         raise ValueError(_KINDS)
 
 

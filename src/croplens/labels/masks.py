@@ -1,12 +1,14 @@
 """Mask images: a picture for each image, whose pixels say the class."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image as Pillow
 
 from croplens.core import boxes as geometry
 from croplens.core.errors import ImageError, LabelError
@@ -25,13 +27,19 @@ def is_mask(path: Path, root: Path) -> bool:
     return bool(folders & _FOLDERS or ENDING.search(path.stem))
 
 
-def values_of(path: Path) -> np.ndarray:
+@contextmanager
+def _opened(path: Path) -> Iterator[Pillow.Image]:
     try:
         with photo.opened(path) as picture:
-            lossy = picture.format == "JPEG"
-            values = np.asarray(picture.convert("L") if lossy else picture)
+            yield picture
     except ImageError as error:
         raise LabelError(f"{path}: {error}") from error
+
+
+def values_of(path: Path) -> np.ndarray:
+    with _opened(path) as picture:
+        lossy = picture.format == "JPEG"
+        values = np.asarray(picture.convert("L") if lossy else picture)
     if lossy or values.dtype == bool:
         return np.where(values > 127 * lossy, 255, 0).astype(np.uint8)
     return flattened(values)
@@ -73,6 +81,9 @@ def read(root: Path, images: ImageFinder) -> list[Example]:
     seen: set[int] = set()
     patches = []
     for path in files:
+        image = images.named(ENDING.sub("", path.stem), path.parent, str(path))
+        with _opened(path) as header:  # before what a damaged one claims is decoded
+            fitted(image, [], header.size, str(path))
         pixels = values_of(path)
         seen.update(np.unique(pixels).astype(int).tolist())
         if len(seen) > _MAX_CLASSES:
@@ -80,15 +91,13 @@ def read(root: Path, images: ImageFinder) -> list[Example]:
                 f"{path}: has over {_MAX_CLASSES} values; a mask has one for each class"
             )
         stats = cv2.connectedComponentsWithStats((pixels != 0).view(np.uint8))[2][1:, :4]
-        patches.append((np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:]]), pixels.shape[::-1]))
+        boxes = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:]])
+        patches.append((image, geometry.polygons(boxes * image.width / pixels.shape[1])))
     values = tuple(sorted(seen))
     names = names_of(values, class_names(files[0].parent)) if files else ()
     _positions.cache_clear()
     examples = []
-    for path, (boxes, size) in zip(files, patches, strict=True):
-        image = images.named(ENDING.sub("", path.stem), path.parent, str(path))
-        fitted(image, [], size, str(path))
-        shapes = geometry.polygons(boxes * image.width / size[0])
+    for path, (image, shapes) in zip(files, patches, strict=True):
         mask = Mask(partial(_positions, path, values), names)
         labels = np.full(len(shapes), "patch")
         examples.append(Example(image, shapes, labels, image.frame, label_files=(path,), mask=mask))

@@ -10,6 +10,7 @@ FORMAT_VERSION = 1
 METADATA_KEY = "croplens"
 TASKS = ("classify", "detect", "segment")
 _RANGES = {"frame_px": (28, 2048), "scale": (1e-5, 4), "ground_cm": (1e-5, 1e7)}
+_SCORES_IN_USE = {"threshold_ul_cm2": int | float | None, "only_for_dates": list | None}
 
 
 @dataclass(frozen=True)
@@ -72,3 +73,6 @@ def _check(card: Card) -> None:
             raise ValueError(f"its {name} is impossible")
     if not isinstance(card.frame_px, int | None) or not isinstance(card.validation, dict):
         raise TypeError("its frame or its scores are of the wrong kind")
+    for name, kind in _SCORES_IN_USE.items():
+        if not isinstance(card.validation.get(name), kind):
+            raise TypeError(f"its {name} is of the wrong kind")
