@@ -4,12 +4,14 @@ import base64
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from drawn import save
 from helpers import write_raster
 
-from croplens.core.errors import LabelError
+from croplens.core.errors import LabelError, OptionError
 from croplens.imagery.image import open_image
+from croplens.jobs.prescription.rates import assign
 from croplens.labels.boundaries import Boundaries
 from croplens.labels.dataset import read_set
 from croplens.labels.photos import read_photos
@@ -73,6 +75,14 @@ def test_a_mask_of_another_shape_is_refused_before_it_is_decoded(image):
     mask.write_bytes(mask.read_bytes()[:60])
     with pytest.raises(LabelError, match="was made on 32 × 9000"):
         read_set(image.parent, outlines=True)
+
+
+@pytest.mark.parametrize(
+    ("column", "rates"), [([[1], [2]], "a=1"), (["a"], " " * 50_000 + "a")], ids=["lists", "spaces"]
+)
+def test_odd_rates_and_classes_are_named(column, rates):
+    with pytest.raises(OptionError, match="--rates"):
+        assign(pd.Series(column, name="label"), rates, 0, "a.geojson")
 
 
 def test_a_name_too_long_for_a_file_is_a_missing_image(image):

@@ -20,6 +20,8 @@ from croplens.models.head import HEAD_KEY, Head
         {"architecture": 1}, {"preprocessing": None}, {"classes": "ab"}, {"classes": ["\ud800"]},
         {"validation": []}, {"training_sets": [{"name": 1}]},
         {"validation": {"threshold_ul_cm2": "0.1"}},
+        {"architecture": "thermal-logistic", "validation": {"accuracy": 0.5}},
+        {"architecture": "thermal-logistic", "validation": {"p_value": float("nan")}},
     ],
 )  # fmt: skip
 def test_a_card_with_an_impossible_field_is_refused(change):

@@ -76,3 +76,10 @@ def _check(card: Card) -> None:
     for name, kind in _SCORES_IN_USE.items():
         if not isinstance(card.validation.get(name), kind):
             raise TypeError(f"its {name} is of the wrong kind")
+    if card.architecture == "thermal-logistic":  # its answers are explained by its scores
+        scores = card.validation
+        json.dumps(scores, allow_nan=False)
+        figures = [scores.get(name) for name in ("accuracy", "baseline_accuracy", "trees")]
+        whole = "validated_by" in scores and all(isinstance(n, int | float) for n in figures)
+        if figures[0] is not None and not whole:
+            raise ValueError("some of its scores are missing")

@@ -60,7 +60,7 @@ def _rules(rates: str | Mapping[Any, float] | Sequence[str]) -> list[Rule]:
     rules = []
     for text in [rates] if isinstance(rates, str) else rates:
         for item in filter(str.strip, text.split(";" if ";" in text else ",")):
-            if not (match := re.fullmatch(r"\s*(.*[^<>\s])\s*[=:]([^=:]*)", item)):
+            if not (match := re.fullmatch(r"(.*[^<>\s])\s*[=:]([^=:]*)", item.strip())):
                 raise OptionError(f"--rates: {item.strip()!r} is not VALUE=RATE. {_SYNTAX}")
             rules.append(Rule(match[1], as_rate(match[2], f"--rates: the rate for {match[1]}")))
     if not rules:
@@ -93,8 +93,8 @@ def _in_order(spans: list[tuple[Span, Rule]]) -> list[tuple[Span, Rule]]:
 
 
 def _listed(values: pd.Series) -> str:
-    found = values.unique().tolist()
-    return ", ".join(map(str, found[:_MOST_NAMED])) + ", ..." * (len(found) > _MOST_NAMED)
+    found = values.map(str).unique().tolist()
+    return ", ".join(found[:_MOST_NAMED]) + ", ..." * (len(found) > _MOST_NAMED)
 
 
 def _by_rules(column: pd.Series, rules: list[Rule], where: str) -> tuple[np.ndarray, list[Rule]]:
