@@ -39,7 +39,7 @@ from croplens.training.views import Moves, warped
 log = logging.getLogger(__name__)
 
 _MEMORY_BYTES = 2 * 2**30
-_PROBED = 64  # held-out photos, for the curve
+PROBED = 64  # held-out photos, for the curve
 _MOST_VALIDATING = 0.3  # of the time
 
 
@@ -193,7 +193,7 @@ def train(
 
         return draw
 
-    probed = [photo for _, photo in evenly(course.album.validation)][:_PROBED]
+    probed = [photo for _, photo in evenly(course.album.validation)][:PROBED]
     held_out = [
         batch_of(probed[start : start + 16], lambda rgb: warped(rgb, size))
         for start in range(0, len(probed), 16)
@@ -206,7 +206,7 @@ def train(
         _on_logits(functional.cross_entropy),
         plan,
         learning_rate=rate,
-        reserve_seconds=course.closing_seconds(network, a_photo) + a_photo * (batch * 4 + _PROBED),
+        reserve_seconds=course.closing_seconds(network, a_photo) + a_photo * (batch * 4 + PROBED),
         fingerprint=course.fingerprint,
         regime=regime,
         accuracy=_on_logits(lambda logits, true: share_right(logits, [true])),

@@ -217,7 +217,8 @@ def train(plan: Plan[Photo]) -> Model:
     sweep = ([c] if c else list(SWEEP)) * is_svm
     best, right = _fit_last(network, (learnt, held), sweep, course)
     top = Top(network.middle, network.last, batch)
-    options = {"reserve_seconds": reserve, "accuracy": share_right, "held_out": [held]}
+    probed = [[part[: naming.PROBED] for part in held]]
+    options = {"reserve_seconds": reserve, "accuracy": share_right, "held_out": probed}
     about: dict[str, Any] = {
         "steps": _fit(top, learnt, _loss(sweep[best : best + 1]), course, **options)
     }
