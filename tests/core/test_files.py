@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from croplens.core.errors import OutputError
@@ -24,3 +26,19 @@ def test_clutter_is_left_out(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert files_under(tmp_path, {".jpg"}) == [tmp_path / "a.JPG", tmp_path / "sub/b.jpg"]
+
+
+def test_a_shapefile_with_a_part_open_on_windows_is_left_whole(tmp_path, monkeypatch):
+    def as_windows(source, target, replace=Path.replace):
+        if target.suffix == ".shp":
+            raise PermissionError(13, "in use")
+        return replace(source, target)
+
+    parts = [tmp_path / f"a{suffix}" for suffix in (".shp", ".dbf", ".prj")]
+    for part in parts:
+        part.write_text("earlier")
+    monkeypatch.setattr(Path, "replace", as_windows)
+    with pytest.raises(OutputError, match="in use"), replacing(parts[0], [".prj"]) as draft:
+        draft.write_text("new")
+        draft.with_suffix(".dbf").write_text("new")
+    assert [part.read_text() for part in parts] == ["earlier"] * 3

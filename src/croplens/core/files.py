@@ -1,10 +1,12 @@
 """Finding users' files, and writing ours so that a failure loses nothing."""
 
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from croplens.core.errors import OutputError
 
@@ -23,6 +25,11 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(found)
 
 
+def sqlite_uri(path: Path) -> str:
+    """`as_uri` gives a Windows network drive a host, which SQLite refuses."""
+    return f"file:{quote(str(path.absolute()))}"
+
+
 def stamp(path: Path) -> tuple[str, int, int]:
     """What changes when the file does."""
     status = path.stat()
@@ -35,8 +42,12 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
         raise OutputError(f"cannot write {path}: it is a folder")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".croplens-", dir=path.parent) as scratch:
-            yield Path(scratch)
+        # On Windows, what is made in one of tempfile's folders stays closed to other users.
+        (scratch := path.parent / f".croplens-{secrets.token_hex(4)}").mkdir()
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
         raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
 
@@ -60,7 +71,10 @@ def replacing(path: Path, stale_suffixes: Collection[str] = ()) -> Iterator[Path
         for draft in drafts:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
-        for suffix in stale_suffixes:
-            path.with_suffix(suffix).unlink(missing_ok=True)
+        stale = [path.with_suffix(suffix) for suffix in stale_suffixes]
+        for earlier in filter(Path.exists, [*stale, *(path.with_name(d.name) for d in drafts)]):
+            earlier.replace(earlier)  # Windows refuses if a program has it open: nothing goes then
+        for earlier in stale:
+            earlier.unlink(missing_ok=True)
         for draft in drafts:
             draft.replace(path.with_name(draft.name))

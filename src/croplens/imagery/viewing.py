@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from croplens.core.errors import OutputError
-from croplens.core.files import replacing
+from croplens.core.files import replacing, sqlite_uri
 from croplens.core.threads import ordered_map
 from croplens.imagery.image import Image
 from croplens.imagery.mask import valid_pixels
@@ -105,7 +105,7 @@ def write_tiles(image: Image, path: Path, report: Callable[[float], None]) -> No
 
 def read_tile(path: Path, level: int, x: int, y: int) -> bytes | None:
     """JPEG or PNG; None where there is no ground."""
-    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1&mode=ro", uri=True)) as store:
+    with closing(sqlite3.connect(f"{sqlite_uri(path)}?immutable=1&mode=ro", uri=True)) as store:
         query = "SELECT picture FROM tiles WHERE level = ? AND x = ? AND y = ?"
         found = store.execute(query, (level, x, y)).fetchone()
     return found[0] if found else None

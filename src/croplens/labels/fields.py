@@ -18,8 +18,7 @@ from croplens.labels import dataset, layers, masks, table
 from croplens.labels.class_raster import ClassPicture, patches_of
 from croplens.labels.example import CHECKED, IGNORE, fitted
 from croplens.labels.finder import ImageFinder, comparable
-from croplens.labels.gps_points import FIELD_COLUMNS
-from croplens.labels.gps_points import read_gps_points as _gps_points
+from croplens.labels.gps_points import FIELD_COLUMNS, read_gps_points
 from croplens.labels.photos import UNKNOWN, read_photos
 from croplens.labels.spreadsheet import read_rows
 from croplens.labels.tile_sources import sources_of
@@ -61,7 +60,7 @@ def field_names(layer: geopandas.GeoDataFrame, also: tuple[str, ...] = ()) -> li
     return layers.column(layer, (*FIELD_COLUMNS, *also)) or [""] * len(layer)
 
 
-def _from_layers(
+def from_layers(
     read: dict[str, geopandas.GeoDataFrame], path: Path, images: ImageFinder, column: str | None
 ) -> list[Field]:
     columns = (column.casefold(),) if column else (*layers.LABEL_COLUMNS, "name")
@@ -102,7 +101,7 @@ def _own_name(shape: Geometry, name: str) -> str:
     return name if shape.area else ""
 
 
-def _from_picture(path: Path, images: ImageFinder) -> list[Field]:
+def from_picture(path: Path, images: ImageFinder) -> list[Field]:
     picture = ClassPicture(path)
     patches, stem = patches_of(picture), masks.ENDING.sub("", path.stem)
     if images.has_twin(path.with_stem(stem)):
@@ -111,7 +110,7 @@ def _from_picture(path: Path, images: ImageFinder) -> list[Field]:
     if picture.place and all(image.place for image in near):
         on_map = shapely.transform(patches.geometry.to_numpy(), picture.place.to_map)
         layer = patches.set_geometry(on_map, crs=picture.place.crs)
-        return _from_layers({"": layer}, path, images, None)
+        return from_layers({"": layer}, path, images, None)
     if len(near) != 1:
         raise LabelError(f"{path}: say which image it labels with --images")
     (image,) = near
@@ -147,7 +146,7 @@ def _from_photos(data: Path, folder: Path | None, overrides: Overrides) -> list[
     return fields
 
 
-def _tidied(fields: Sequence[Field]) -> list[Field]:
+def tidied(fields: Sequence[Field]) -> list[Field]:
     """One spelling for each class, and no ground that is marked to be ignored."""
     spelling, kept = {UNKNOWN: UNKNOWN}, []
     ignored = [field for field in fields if comparable(field.label) == IGNORE]
@@ -160,7 +159,7 @@ def _tidied(fields: Sequence[Field]) -> list[Field]:
     return kept
 
 
-def _is_label_picture(path: Path, root: Path) -> bool:
+def is_label_picture(path: Path, root: Path) -> bool:
     return masks.is_mask(path, root) or path.stem.casefold() in _PICTURE_NAMES
 
 
@@ -175,7 +174,7 @@ def read_fields(
         raise LabelError(f"{images}: no such file or folder")
     if data.is_dir():
         own = images_in(data)
-        pictures = [p for p in files_under(data, IMAGE_SUFFIXES) if _is_label_picture(p, data)]
+        pictures = [p for p in files_under(data, IMAGE_SUFFIXES) if is_label_picture(p, data)]
         files = files_under(data, (*layers.SUFFIXES, ".csv", ".tsv"))
     else:
         own, files = [], [data]
@@ -183,17 +182,17 @@ def read_fields(
     taken = {path.resolve() for path in pictures}
     under = ImageFinder(images).paths if images else [p for p in own if p not in pictures] or inputs
     finder = ImageFinder.among([p for p in under if p.resolve() not in taken], overrides)
-    fields = [field for path in pictures for field in _from_picture(path, finder)]
+    fields = [field for path in pictures for field in from_picture(path, finder)]
     lists_photos = False
     for path in files:
         if path.suffix.lower() in layers.SUFFIXES:
-            fields += _from_layers(layers.read_layers(path), path, finder, column)
+            fields += from_layers(layers.read_layers(path), path, finder, column)
         elif path.suffix.lower() in (".csv", ".tsv"):
-            if (points := _gps_points(path, column)) is not None:
-                fields += _from_layers({"": points}, path, finder, None)
+            if (points := read_gps_points(path, column)) is not None:
+                fields += from_layers({"": points}, path, finder, None)
             else:
                 lists_photos |= not read_rows(path, table.is_header)
     if not fields and not lists_photos:
         beside = data.is_file() and not images and not finder.has_twin(data)
         fields = _from_drawings(data, ImageFinder(data.parent, overrides) if beside else finder)
-    return _tidied(fields or _from_photos(data, images, overrides))
+    return tidied(fields or _from_photos(data, images, overrides))

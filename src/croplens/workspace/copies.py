@@ -18,7 +18,7 @@ from defusedxml.ElementTree import parse
 from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
 
 from croplens.core.errors import LabelError, ModelError
-from croplens.core.files import files_under
+from croplens.core.files import files_under, sqlite_uri
 from croplens.labels import dataset, fields, layers
 from croplens.labels.text import read_text, understanding
 from croplens.models.model import MAX_BYTES, Model
@@ -80,7 +80,7 @@ def _copy_kml(source: Path, target: Path) -> None:
 def _check_geopackage(path: Path) -> None:
     """A virtual table can stand for another file, and a view can call a function that opens one."""
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as package:
+        with closing(sqlite3.connect(f"{sqlite_uri(path)}?immutable=1", uri=True)) as package:
             package.execute("SELECT 1 FROM gpkg_contents")
             schema = package.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL").fetchall()
     except sqlite3.Error as error:
@@ -137,7 +137,7 @@ def copy_labels(fence: Fence, names: list[str], folder: Path) -> Path:
         files = files_under(given, _LABEL_SUFFIXES) if given.is_dir() else [given]
         for source in files:
             within, suffix = source.relative_to(given.parent), source.suffix.lower()
-            is_label = suffix != ".png" or fields._is_label_picture(source, given.parent)
+            is_label = suffix != ".png" or fields.is_label_picture(source, given.parent)
             if suffix in _LABEL_SUFFIXES and is_label and not source.name.endswith(".aux.xml"):
                 within = within.with_suffix(suffix)
                 in_layer = suffix in (".json", *layers.SUFFIXES)

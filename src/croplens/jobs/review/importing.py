@@ -16,6 +16,7 @@ from croplens.labels import fields, layers, masks
 from croplens.labels.dataset import read_set
 from croplens.labels.example import BACKGROUND, CHECKED, IGNORE, Example
 from croplens.labels.finder import ImageFinder
+from croplens.labels.gps_points import read_gps_points
 
 _POINT_PX, _POINT_M = 32, 3.2  # the ground around a point in a field
 
@@ -49,15 +50,13 @@ def _fields(folder: Path, finder: ImageFinder) -> list[fields.Field]:
     """From layers, tables of GPS points and label rasters, which only crops have."""
     read = {p: layers.read_layers(p) for p in files_under(folder, layers.SUFFIXES)}
     for path in files_under(folder, (".csv", ".tsv")):
-        if (points := fields._gps_points(path, None)) is not None:
+        if (points := read_gps_points(path, None)) is not None:
             read[path] = {"": points}
-    found = [
-        f for path, each in read.items() for f in fields._from_layers(each, path, finder, None)
-    ]
+    found = [f for path, each in read.items() for f in fields.from_layers(each, path, finder, None)]
     for path in files_under(folder, [".png"]):  # a mask with an image's name is read as an outline
         if not finder.has_twin(path.with_stem(masks.ENDING.sub("", path.stem))):
-            found += fields._from_picture(path, finder)
-    return fields._tidied(found)
+            found += fields.from_picture(path, finder)
+    return fields.tidied(found)
 
 
 def read_marks(folder: Path, images: Sequence[Image], job: str) -> list[Mark]:
