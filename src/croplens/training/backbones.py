@@ -76,6 +76,8 @@ def create(name: str, start: Model | Path | str, **options: Any) -> nn.Module:
     """With ImageNet's weights, those in a file or folder, or else random ones."""
     own, start = _torchvision_name(name), "scratch" if isinstance(start, Model) else start
     local = {"file": str(_weights_file(start))} if isinstance(start, Path) else None
+    if local and not Path(local["file"]).is_file():
+        raise TrainingError(f"{start}: holds no model.safetensors, nor any other file of weights")
     try:
         if own:
             return _from_torchvision(own, start, **options)
