@@ -78,7 +78,7 @@ def network_alone() -> float:
     return 60 * tile.size / 3e6 / (time.perf_counter() - started)
 
 
-def beside_the_peers(plots: list[Example], folder: Path, peers: Path) -> None:
+def beside_the_peers(plots: list[Example], folder: Path, peers: Path, all_peers: bool) -> None:
     orchard, model = patchwork(plots, folder / "orchard.tif", 10_000), croplens.load_model()
     ours = median_run([sys.executable, "-c", OURS, "orchard.tif", "ours.gpkg"], folder)
     runs = {"CropLens": {**ours, "megapixels": 100.0}}
@@ -89,7 +89,7 @@ def beside_the_peers(plots: list[Example], folder: Path, peers: Path) -> None:
         ("yolo", "SAHI, YOLO26n on OpenVINO", 3),
         ("yolo-tuned", "The same, overlap cut from 20 to 5 %", 3),
         ("deepforest", "DeepForest `predict_tile`", 1),
-    ):
+    )[: None if all_peers else 2]:
         command = [peers, HERE / "tree_peers.py", name, "orchard.tif", f"{name}.gpkg"]
         runs[title] = median_run(command, folder, repeats)
     rows = [
@@ -119,7 +119,7 @@ def main() -> None:
         os.execve(sys.executable, sys.orig_argv, {**os.environ, **AVX2_ONLY})
     plots = read_examples(options.data / "trees/citrus_colombia/test")
     with tempfile.TemporaryDirectory() as scratch:
-        beside_the_peers(plots, Path(scratch), peer_python(options.peers))
+        beside_the_peers(plots, Path(scratch), peer_python(options.peers), not options.avx2)
 
 
 if __name__ == "__main__":

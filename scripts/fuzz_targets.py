@@ -15,7 +15,6 @@ import geopandas
 import numpy as np
 import pandas as pd
 import shapely
-from croplens.labels.crowns import read_crowns
 from PIL import ExifTags
 from PIL import Image as Pillow
 
@@ -27,6 +26,7 @@ from croplens.imagery.thermal import grid
 from croplens.jobs.inventory.change import read_earlier
 from croplens.jobs.prescription.rates import assign
 from croplens.jobs.prescription.targets import read_targets
+from croplens.jobs.spray.crowns import read_crowns
 from croplens.labels import truth
 from croplens.labels.boundaries import Boundaries
 from croplens.labels.dataset import read_set

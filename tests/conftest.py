@@ -8,6 +8,7 @@ from hypothesis import settings
 import croplens
 from croplens.jobs.scenery import orchard
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # two test processes share the cores
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

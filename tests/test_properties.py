@@ -24,6 +24,7 @@ from croplens.labels.boxed import Box, Boxed
 from croplens.labels.dataset import read_set
 from croplens.labels.example import traced
 from croplens.labels.run_lengths import outline_of
+from croplens.models import lesions
 from croplens.outputs.proposals import _table
 
 few = settings(max_examples=25)
@@ -124,7 +125,7 @@ def test_a_grade_never_falls_as_the_damage_grows(one, other, buds):
     words = ["healthy", "general", "serious"]
     for grade, known in (
         (severity.grade, {0, 1, 3, 5, 7, 9}),
-        (lambda percent: words.index(severity.severity(percent)), {0, 1, 2}),
+        (lambda percent: words.index(lesions.severity(percent)), {0, 1, 2}),
         (lambda percent: freshness.grade(percent, buds), {0, 3, 5, 7, 9}),
         (lambda percent: freshness.trade_grade(percent, freshness.TRADE_BOUNDS), {1, 2, 3, 4, 5}),
     ):
