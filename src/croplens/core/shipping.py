@@ -14,6 +14,7 @@ from croplens.core.errors import InMemoryError
 from croplens.core.files import stamp
 
 _BLOB_BYTES = 2**18
+_SAMPLE_BYTES = 4096
 _ITEM = "item"
 
 
@@ -76,7 +77,9 @@ def pack_answer(answer: Any, item: Any) -> bytes:
     packer = cloudpickle.Pickler(file := io.BytesIO())
     packer.persistent_id = lambda thing: _ITEM if thing is item else None
     packer.dump(answer)
-    return zlib.compress(file.getvalue(), 1)
+    packed = file.getvalue()
+    sample = packed[len(packed) // 2 :][:_SAMPLE_BYTES]  # masks shrink well; measurements do not
+    return zlib.compress(packed, 1 if len(zlib.compress(sample, 1)) < len(sample) / 2 else 0)
 
 
 def unpack_answer(packed: bytes, item: Any) -> Any:

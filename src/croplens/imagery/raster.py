@@ -4,8 +4,9 @@ import logging
 import math
 import os
 import warnings
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -37,21 +38,51 @@ MAX_BANDS = 2000
 MAX_BLOCK_PIXELS = 500 * 10**6
 # Other drivers, such as WMS, would take a local file as an order to fetch from the network.
 _DRIVERS = ["GTiff", "VRT", "JP2OpenJPEG", "PNG", "JPEG", "BMP", "WEBP", "HFA"]
+_VRT_USES = 24  # each use leaves its blocks in GDAL's cache until the handle is closed
 _RGB = ("red", "green", "blue")
 
 # A plain picture is a normal input, and `catch_warnings` is not safe on threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio|croplens")
 
 
+class _Handles:
+    """Opens and closes a raster. A VRT of many parts is slow to open, so its handles are reused."""
+
+    def __init__(self, uses: int = 1) -> None:
+        self._uses = uses
+        self._idle: deque[tuple[DatasetReader, int]] = deque()
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return _Handles, (self._uses,)
+
+    @contextmanager
+    def one(self, name: str, drivers: list[str]) -> Iterator[DatasetReader]:
+        try:
+            dataset, left = self._idle.pop()
+        except IndexError:
+            dataset, left = DatasetReader(name, driver=drivers), self._uses
+        with ExitStack() as closing:
+            closing.callback(dataset.close)
+            yield dataset
+            if left > 1:
+                closing.pop_all()
+                self._idle.append((dataset, left - 1))
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop()[0].close()
+
+
 @contextmanager
-def _handle(path: Path | Url) -> Iterator[DatasetReader]:
+def _handle(path: Path | Url, handles: _Handles | None = None) -> Iterator[DatasetReader]:
     name, drivers, options = (
         (f"/vsicurl/{path}", ["GTiff"], GDAL_OPTIONS)
         if isinstance(path, Url)
         else (str(path.absolute()), _DRIVERS, {})
     )
     try:
-        with rasterio.Env(**options), DatasetReader(name, driver=drivers) as dataset:
+        with rasterio.Env(**options), (handles or _Handles()).one(name, drivers) as dataset:
             yield dataset
     except (RasterioError, CPLE_BaseError, UnicodeError) as error:
         cause = str(error.__cause__ or error)
@@ -81,14 +112,16 @@ def _require_local_once(path: Path, *stamps: object) -> None:
     _require_local(path)
 
 
-def opened(path: Path | Url) -> AbstractContextManager[DatasetReader]:
+def opened(
+    path: Path | Url, handles: _Handles | None = None
+) -> AbstractContextManager[DatasetReader]:
     """A handle for one thread. Closing it also frees its share of GDAL's block cache."""
     if isinstance(path, Path):
         try:
             _require_local_once(path.absolute(), stamp(path), *map(stamp, odd_companions(path)))
         except OSError as error:
             raise ImageError((error.strerror or str(error)).lower()) from error
-    return _handle(path)
+    return _handle(path, handles)
 
 
 def read_place(dataset: DatasetReader) -> Place | None:
@@ -172,6 +205,7 @@ class RasterSource:
             self.width, self.height = dataset.width, dataset.height
             self.block = stored_block(dataset)
             check_size(self)
+            self.handles = _Handles(_VRT_USES if dataset.driver == "VRT" else 1)
             self._bands = check_bands(bands, dataset.count) if bands else _colour_bands(dataset)
             first = self._bands[0]
             self._overviews: list[int] = dataset.overviews(first)
@@ -231,7 +265,7 @@ class RasterSource:
         return max((n for n in self._overviews if reduction % (2 * n) == 0), default=1)
 
     def decode(self, window: Window, overview: int, white: float | None = None) -> np.ndarray:
-        with opened(self.path) as dataset:
+        with opened(self.path, self.handles) as dataset:
             planes, flagged = self._read(dataset, window, overview)
         if self._palette is not None:
             rgb = self._palette[planes[0]]

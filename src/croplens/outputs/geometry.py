@@ -13,7 +13,6 @@ from croplens.outputs.findings import Findings, boxes_of
 from croplens.outputs.rows import Rows, by_file
 
 _RING = [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]  # anticlockwise on a north-up map
-_POLYGON = np.dtype([("order", "u1"), ("header", "<u4", 3), ("ring", "<f8", (5, 2))])
 
 
 def on_earth(findings: Findings) -> bool:
@@ -42,11 +41,12 @@ def geometry_type(findings: Findings) -> str:
     return "MultiPolygon" if findings.rows.outlined else "Polygon"
 
 
-def _wkb(rings: np.ndarray) -> pa.Array:
+def rings_as_wkb(rings: np.ndarray) -> pa.Array:
     """Well-known binary, laid out directly: making each polygon first takes far longer."""
-    records = np.empty(len(rings), _POLYGON)
-    records["order"], records["header"], records["ring"] = 1, (3, 1, 5), rings
-    return pa.array(records.view(f"V{_POLYGON.itemsize}").tolist(), pa.binary())
+    polygon = np.dtype([("order", "u1"), ("header", "<u4", 3), ("ring", "<f8", rings.shape[1:])])
+    records = np.empty(len(rings), polygon)
+    records["order"], records["header"], records["ring"] = 1, (3, 1, rings.shape[1]), rings
+    return pa.array(records.view(f"V{polygon.itemsize}").tolist(), pa.binary())
 
 
 def _with_point(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -91,5 +91,5 @@ def _with_polygons(rows: Rows, crs: CRS | None) -> Iterator[pa.RecordBatch]:
             continue
         for batch in rows.of(image):
             nowhere = pa.nulls(len(batch), pa.binary())
-            rings = _wkb(move(boxes_of(batch)[:, _RING])) if move else nowhere
+            rings = rings_as_wkb(move(boxes_of(batch)[:, _RING])) if move else nowhere
             yield by_file(image, batch).append_column("geometry", rings)

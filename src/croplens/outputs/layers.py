@@ -1,5 +1,6 @@
 """GeoPackage, Shapefile, GeoJSON and KML."""
 
+import re
 import sqlite3
 import struct
 import warnings
@@ -36,7 +37,7 @@ def _write(
             pyogrio.write_arrow(
                 pa.RecordBatchReader.from_batches(schema, batches),
                 draft.absolute(),
-                layer=draft.stem,
+                layer=re.sub(r"\W", "_", draft.stem) if driver == "KML" else draft.stem,
                 driver=driver,
                 geometry_name="geometry",
                 geometry_type=geometry_type(findings),

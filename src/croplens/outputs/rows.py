@@ -52,9 +52,11 @@ class Rows:
     def add(
         self, image: Image, columns: Mapping[str, Any], outlines: Sequence[Any] | np.ndarray = ()
     ) -> None:
-        """Add a batch. NaN is stored as an empty value."""
+        """Add a batch. NaN is stored as an empty value. Outlines are shapes, or an array of WKB."""
         arrays = [_array(columns[field.name], field.type) for field in list(self.schema)[1:]]
-        if self.outlined:
+        if isinstance(outlines, pa.Array):
+            arrays.append(outlines)
+        elif self.outlined:
             arrays.append(pa.array(shapely.to_wkb(np.array(outlines, object)), pa.binary()))
         batch = pa.record_batch(
             [pa.repeat(image.name, len(arrays[0])), *arrays], schema=self._stored

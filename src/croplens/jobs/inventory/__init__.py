@@ -11,7 +11,6 @@ import shapely
 
 from croplens.core.errors import ImageError, OptionError
 from croplens.core.files import PathLike, files_under
-from croplens.core.threads import ordered_map
 from croplens.imagery.image import RASTER_SUFFIXES, Image
 from croplens.imagery.measurements import Measurements, require_under
 from croplens.jobs import placing, saved
@@ -21,6 +20,7 @@ from croplens.jobs.inventory.survey import Layers, Survey, survey
 from croplens.jobs.inventory.vacancies import Spots
 from croplens.labels.boundaries import Boundaries
 from croplens.outputs.findings import BOX, boxes_of
+from croplens.outputs.geometry import rings_as_wkb
 from croplens.outputs.rows import Rows
 
 _PLACES = {"block": pa.string(), "row": pa.int64(), "place_in_row": pa.int64()}
@@ -135,11 +135,9 @@ class Inventory:
         columns |= found.columns | _place_columns(found.places, names)
         for name in self.rows.schema.names:
             columns.setdefault(name, pa.nulls(len(table), self.rows.schema.field(name).type))
-        parts = [slice(start, start + _BATCH) for start in range(0, len(table) or 1, _BATCH)]
-        outlines = ordered_map(
-            lambda part: found.ovals.where(part).outlines(found.reach[part]), parts
-        )
-        for part, shapes in zip(parts, outlines, strict=True):
+        for start in range(0, len(table) or 1, _BATCH):
+            part = slice(start, start + _BATCH)
+            shapes = rings_as_wkb(found.ovals.where(part).outlines(found.reach[part]))
             self.rows.add(image, {name: each[part] for name, each in columns.items()}, shapes)
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import shapely
 
 from croplens.core import boxes as geometry
 from croplens.jobs.inventory.links import pairs
@@ -46,7 +45,9 @@ class Ovals(NamedTuple):
         return self.middles.astype(np.complex64)[:, None] + self.rays * reach
 
     def outlines(self, reach: np.ndarray) -> np.ndarray:
-        return shapely.polygons(pairs(self.middles[:, None] + self.rays * reach).round(1))
+        """Closed rings of x and y."""
+        corners = pairs(self.middles[:, None] + self.rays * reach).round(1)
+        return np.hstack([corners, corners[:, :1]])
 
     def areas(self, reach: np.ndarray) -> np.ndarray:
         wedges = (reach * np.roll(reach, 1, axis=1)).sum(axis=1) * RAYS[1].imag / 2
