@@ -57,10 +57,10 @@ class _Handles:
 
     @contextmanager
     def one(self, name: str, drivers: list[str]) -> Iterator[DatasetReader]:
-        try:
-            dataset, left = self._idle.pop()
-        except IndexError:
-            dataset, left = DatasetReader(name, driver=drivers), self._uses
+        idle = None
+        with suppress(IndexError):
+            idle = self._idle.pop()
+        dataset, left = idle or (DatasetReader(name, driver=drivers), self._uses)
         with ExitStack() as closing:
             closing.callback(dataset.close)
             yield dataset
