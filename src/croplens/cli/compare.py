@@ -17,7 +17,7 @@ def compare(
         list[str], Option(metavar="NAME", help=f"Once for each recipe. {train.RECIPES}")
     ],
     outputs: Annotated[
-        list[Path] | None,
+        list[str] | None,
         Option(
             "-o",
             "--output",
