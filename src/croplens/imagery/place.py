@@ -31,7 +31,7 @@ def project(transformer: Transformer, points: np.ndarray, direction: str = "FORW
 
 
 @lru_cache(32)
-def _transformer(source: CRS, target: CRS | str) -> Transformer:
+def transformer_between(source: CRS, target: CRS | str) -> Transformer:
     return Transformer.from_crs(source, target, always_xy=True)
 
 
@@ -52,7 +52,7 @@ class Place:
         lon, lat = lonlat
         crs = CRS((32601 if lat >= 0 else 32701) + int((lon + 180) % 360 // 6))
         ahead = Geod(ellps="WGS84").fwd(lon, lat, heading, 100)[:2]
-        middle, top = project(_transformer(CRS(WGS84), crs), np.array([lonlat, ahead]))
+        middle, top = project(transformer_between(CRS(WGS84), crs), np.array([lonlat, ahead]))
         east, north = (top - middle) / 100 * pixel_m
         turned = Affine(north, -east, middle[0], -east, -north, middle[1])
         return Place(turned @ Affine.translation(-size[0] / 2, -size[1] / 2), crs, True)
@@ -65,7 +65,7 @@ class Place:
         if self.crs is None:
             return None
         try:
-            return _transformer(self.crs, WGS84)
+            return transformer_between(self.crs, WGS84)
         except ProjError:  # a local grid
             return None
 
@@ -94,7 +94,7 @@ class Place:
         """Another image's pixels as this one's. If either is not on Earth, they share a map."""
         points = other.to_map(pixels)
         if self.on_earth and other.on_earth and self.crs != other.crs:
-            points = project(_transformer(other.crs, self.crs), points)
+            points = project(transformer_between(other.crs, self.crs), points)
         return self.to_pixels(points)
 
     def fitted_from(self, other: "Place", pixels: np.ndarray) -> Affine:

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import shapely
-from pyproj import CRS, Transformer
+from pyproj import CRS
 
-from croplens.imagery.place import WGS84, Place, project
+from croplens.imagery.place import WGS84, Place, project, transformer_between
 from croplens.outputs.findings import Findings, boxes_of
 from croplens.outputs.rows import Rows, by_file
 
@@ -67,7 +67,7 @@ def _way_to(crs: CRS | None, place: Place | None) -> Callable[[np.ndarray], np.n
         return place.to_map
     if not (place and place.on_earth):
         return None
-    to_crs = Transformer.from_crs(place.crs, crs, always_xy=True)
+    to_crs = transformer_between(place.crs, crs)
     return lambda pixels: project(to_crs, place.to_map(pixels))
 
 

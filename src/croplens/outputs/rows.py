@@ -111,16 +111,19 @@ class Rows:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         return (by_file(image, batch) for image in self.images for batch in self.of(image))
 
+    def _as_stored(self) -> Iterator[pa.RecordBatch]:
+        """Without working out which file of a mosaic each row lies on."""
+        return (batch for image in self.images for batch in self.of(image))
+
     def __len__(self) -> int:
-        return sum(len(batch) for image in self.images for batch in self.of(image))
+        return sum(map(len, self._as_stored()))
 
     def spread_of(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A rounded column's distinct values and their counts, which stay few however many rows."""
         counts = Counter[float]()
-        for image in self.images:
-            for batch in self.of(image):
-                found = np.unique(batch[name].drop_null(), return_counts=True)
-                counts.update(dict(zip(*(each.tolist() for each in found), strict=True)))
+        for batch in self._as_stored():
+            found = np.unique(batch[name].drop_null(), return_counts=True)
+            counts.update(dict(zip(*(each.tolist() for each in found), strict=True)))
         values, times = np.reshape(sorted(counts.items()), (-1, 2)).T
         return values, times
 
@@ -130,6 +133,7 @@ class Rows:
         return round(float(values[middles].mean()), digits) if len(values) else None
 
     def column(self, name: str) -> pa.ChunkedArray:
+        batches = iter(self) if name in ("image", *BOX) else self._as_stored()
         # A batch's columns share one buffer, so each is copied out to let the rest go.
-        chunks = [pa.concat_arrays([batch[name]]) for batch in self]
+        chunks = [pa.concat_arrays([batch[name]]) for batch in batches]
         return pa.chunked_array(chunks, self.schema.field(name).type)

@@ -5,11 +5,11 @@ from scipy.spatial import KDTree
 
 from croplens.core.threads import worker_count
 from croplens.jobs.inventory.crowns import Ovals
+from croplens.jobs.inventory.gaps import CLEAR_STEPS
 from croplens.jobs.inventory.links import pairs
 from croplens.jobs.inventory.sites import Seen, Sites, are_bare
 
 _NEIGHBOURS = 5
-_CLEAR_STEPS = 0.5
 _WHOLE = 0.7
 
 
@@ -33,7 +33,7 @@ class Crowd:
         """Whether each site is free of the `counted` trees, and of their crowns."""
         near = self.near(sites.middles)
         room = pairs(self.ovals.halves[near]).mean(axis=2)
-        room = np.maximum(room, _CLEAR_STEPS * np.abs(sites.along)[:, None])
+        room = np.maximum(room, CLEAR_STEPS * np.abs(sites.along)[:, None])
         close = np.abs(self.ovals.middles[near] - sites.middles[:, None]) < room
         return ~(close & counted[near]).any(axis=1)
 
@@ -42,7 +42,7 @@ class Crowd:
         sizes = np.sqrt(self.ovals.halves.real * self.ovals.halves.imag)
         due = sites.middles + np.outer([1, -1], sites.along)
         met = self.near(due.ravel())[:, 0].reshape(due.shape)
-        there = np.abs(self.ovals.middles[met] - due) < _CLEAR_STEPS * np.abs(sites.along)
+        there = np.abs(self.ovals.middles[met] - due) < CLEAR_STEPS * np.abs(sites.along)
         return np.logical_and(*(there & (sizes[met] > _WHOLE * np.median(sizes))))
 
     def bare(self, trees: Seen) -> np.ndarray:

@@ -10,7 +10,7 @@ from croplens.jobs.inventory.links import pairs
 
 MOST_IN_A_RUN = 5
 """A longer stretch of a row without trees is taken as unplanted."""
-_CLEAR_STEPS = 0.5
+CLEAR_STEPS = 0.5
 _FLANKS_TRIED, _FLANKED_STEPS = 6, 0.33
 
 
@@ -71,7 +71,7 @@ def find_gaps(layout: Layout) -> tuple[Gaps, Gaps]:
     """The places that the rows skip, and those that a tree holds between two others."""
     skipped = Gaps(*map(np.concatenate, zip(_within_rows(layout), _at_ends(layout), strict=True)))
     # Two rows that end at the same place would each claim it.
-    reach = _CLEAR_STEPS * layout.stand.steps[skipped.tree]
+    reach = CLEAR_STEPS * layout.stand.steps[skipped.tree]
     apart, twin = (
         each[:, 0] for each in KDTree(pairs(skipped.points)).query(pairs(skipped.points), [2])
     )
