@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -57,14 +58,15 @@ def long_ortho(scene, tmp_path_factory):
 
 
 def tasks_done(address):
+    """By each worker that is alive."""
     with Client(address, set_as_default=False) as client:
-        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+        return Counter(client.run(lambda dask_worker: dask_worker.state.executed_count))
 
 
 def same_there(address, job, *inputs, **options):
     before = tasks_done(address)
     there, here = job(*inputs, cluster=address, **options), job(*inputs, **options)
-    assert tasks_done(address) > before + 1
+    assert (tasks_done(address) - before).total() > 1
     assert len(here.table)
     pd.testing.assert_frame_equal(there.table, here.table, check_exact=True)
     assert there.summary == here.summary
